@@ -2,6 +2,7 @@ package oql
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/oql/internal/eval"
@@ -10,12 +11,16 @@ import (
 
 const defaultMaxSteps = 10_000_000
 
+// ErrInterrupted is the error of an evaluation that [Env.Cancel] or [Env.Budget]
+// stopped. It says nothing about the message, which may be evaluated again.
+var ErrInterrupted = eval.ErrInterrupted
+
 // Env is one message under evaluation, plus scratch space. Keep one for each
 // goroutine, and set its fields for each message: assigning a whole new Env
 // throws the scratch space away.
 type Env struct {
 	// Message may be nil if the program reads nothing of the envelope but
-	// @priority, @enqueued and @type.
+	// the fields of Env.
 	Message *message.Message
 	// Doc is the body, read as the very type that the program was compiled
 	// against. It may be nil if the program does not read the body.
@@ -25,17 +30,30 @@ type Env struct {
 	Priority float64 // @priority; NaN for NULL
 	Enqueued int64   // @enqueued, in milliseconds since 1970
 
+	// These are @dead_reason and @dead_from; "" unless the message is a dead letter.
+	DeadReason, DeadFrom string
+
 	// MaxSteps bounds the time and memory of one evaluation. Zero means 10
 	// million. A step is one operation, 16 bytes of text read, or one byte made.
 	MaxSteps int
+	// Budget, unless it is zero, interrupts an evaluation that needs more steps.
+	// One that it does not interrupt ends just as it would have without it.
+	Budget int
+	// Cancel interrupts an evaluation once it is closed. Only a long evaluation
+	// looks at it, every few thousand steps.
+	Cancel <-chan struct{}
 
 	machine eval.Machine
 }
+
+// Steps returns how many steps the latest evaluation took, however it ended.
+func (env *Env) Steps() int { return env.machine.Steps() }
 
 func (env *Env) load() *eval.Machine {
 	m := &env.machine
 	m.Message, m.Doc = env.Message, env.Doc
 	m.Type, m.Priority, m.Enqueued = env.Type, env.Priority, env.Enqueued
-	m.MaxSteps = cmp.Or(env.MaxSteps, defaultMaxSteps)
+	m.DeadReason, m.DeadFrom = &env.DeadReason, &env.DeadFrom
+	m.MaxSteps, m.Budget, m.Cancel = cmp.Or(env.MaxSteps, defaultMaxSteps), cmp.Or(env.Budget, math.MaxInt), env.Cancel
 	return m
 }

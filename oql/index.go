@@ -56,7 +56,10 @@ func CompileIndex(preds []*Expr, order *Order, t *typesys.Type) (ix *Index, part
 func (ix *Index) ID() string { return ix.id }
 
 // ReadsMessage reports whether Keys needs [Env.Message] or [Env.Doc].
-func (ix *Index) ReadsMessage() bool { return ix.program.Needs() != eval.Needs{} }
+func (ix *Index) ReadsMessage() bool { return ix.ReadsSections() || ix.ReadsBody() }
+
+// ReadsDeadLetter reports whether Keys needs [Env.DeadReason] or [Env.DeadFrom].
+func (ix *Index) ReadsDeadLetter() bool { return ix.program.Needs().DeadLetter }
 
 // ReadsSections reports whether Keys needs [Env.Message].
 func (ix *Index) ReadsSections() bool { return ix.program.Needs().Message }
@@ -77,7 +80,8 @@ func (ix *Index) Fields() *typesys.Projection { return ix.reads }
 //
 // The predicates have one allowance of steps, and the order another. Past the
 // first, the message is not selected; past the second, the remaining keys of the
-// order are NULL. Either way Keys returns the error.
+// order are NULL. Either way Keys returns the error. If that is [ErrInterrupted],
+// it has yielded nothing.
 func (ix *Index) Keys(env *Env, yield func(key []byte, partitionLen int)) error {
 	return ix.program.Keys(env.load(), yield)
 }

@@ -183,3 +183,15 @@ func TestEverydayOrderKeysFitEightBytes(t *testing.T) {
 		}
 	}
 }
+
+func TestDeadLettersAreSelectedWithoutTheirBytes(t *testing.T) {
+	ix, partition := indexOf(t, nil, expr("@dead_from = 'orders' AND @dead_reason LIKE 'rejected%'"))
+	if other, _ := indexOf(t, nil, expr("@type = 'Order'")); ix.ReadsMessage() || !ix.ReadsDeadLetter() || other.ReadsDeadLetter() {
+		t.Error("an index is wrong about what it reads")
+	}
+	env := &Env{DeadReason: "rejected: no stock", DeadFrom: "orders"}
+	if keys := must(keysOf(ix, env)); len(keys) != 1 || keys[0].partition != partition {
+		t.Errorf("a dead letter has the keys %q, want the partition %q", keys, partition)
+	}
+	checkValues(t, expr, &Env{}, "COALESCE(@dead_reason, @dead_from) => NULL")
+}

@@ -4,8 +4,8 @@
 // A text is parsed once, then compiled against a message type, then evaluated
 // on any number of messages. Every mistake in it is found by the first two
 // stages, and reported as a [source.Error] with a caret. Evaluation reads the
-// message in place, allocates nothing once its [Env] is warm, and can fail in
-// only one way: by needing more than [Env.MaxSteps].
+// message in place, allocates nothing once its [Env] is warm, and, unless the
+// caller interrupts it, can fail in only one way: by needing more than [Env.MaxSteps].
 //
 // Parsed and compiled values are immutable, and goroutines may share them.
 package oql

@@ -17,6 +17,8 @@ const (
 	Priority Part = iota
 	Enqueued
 	TypeName
+	DeadReason
+	DeadFrom
 
 	HeaderPriority
 	Subject
@@ -49,6 +51,8 @@ var envelopeFields = map[string]typedPart{
 	"priority":        {Priority, Real},
 	"enqueued":        {Enqueued, Date},
 	"type":            {TypeName, String},
+	"dead_reason":     {DeadReason, String},
+	"dead_from":       {DeadFrom, String},
 	"header_priority": {HeaderPriority, Integer},
 	"subject":         {Subject, String},
 	"message_id":      {MessageID, Ident},

@@ -15,6 +15,7 @@ const uuidTextLength = 36
 
 func (c *compiler) envelope(e *check.Expr) func(*Machine) value.Value {
 	c.Message = c.Message || e.Part.InMessage()
+	c.DeadLetter = c.DeadLetter || e.Part == check.DeadReason || e.Part == check.DeadFrom
 	name := e.Name
 	switch e.Part {
 	case check.Property:
@@ -28,7 +29,9 @@ func (c *compiler) envelope(e *check.Expr) func(*Machine) value.Value {
 var envelopeReaders = map[check.Part]func(*Machine) value.Value{
 	check.Priority:       func(m *Machine) value.Value { return value.OfReal(m.Priority) },
 	check.Enqueued:       func(m *Machine) value.Value { return value.OfDate(m.Enqueued) },
-	check.TypeName:       (*Machine).typeName,
+	check.TypeName:       func(m *Machine) value.Value { return m.given(m.Type) },
+	check.DeadReason:     func(m *Machine) value.Value { return m.given(*m.DeadReason) },
+	check.DeadFrom:       func(m *Machine) value.Value { return m.given(*m.DeadFrom) },
 	check.HeaderPriority: func(m *Machine) value.Value { return value.OfInt(int64(m.Message.Header.Priority)) },
 	check.Subject:        func(m *Machine) value.Value { return m.scalar(m.Message.Property(message.Subject)) },
 	check.GroupID:        func(m *Machine) value.Value { return m.scalar(m.Message.Property(message.GroupID)) },
@@ -45,11 +48,12 @@ var envelopeReaders = map[check.Part]func(*Machine) value.Value{
 	check.JMSUserID:        (*Machine).jmsUserID,
 }
 
-func (m *Machine) typeName() value.Value {
-	if m.Type == "" || !m.spend(len(m.Type)) {
+// given returns a text of the Input, where the empty one stands for NULL.
+func (m *Machine) given(text string) value.Value {
+	if text == "" || !m.spend(len(text)) {
 		return value.Value{}
 	}
-	return value.OfString(m.keep(append(m.text, m.Type...)))
+	return value.OfString(m.keep(append(m.text, text...)))
 }
 
 // property searches the application properties itself, to pay for each that it passes.

@@ -39,7 +39,8 @@ func CompileIndex(conditions []*check.Expr, equalities []check.Equality, keys []
 
 // Needs returns what Keys reads.
 func (ix *Index) Needs() Needs {
-	return Needs{Message: ix.filter.Message || ix.order.Message, Body: ix.filter.Body || ix.order.Body}
+	a, b := ix.filter.Needs, ix.order.Needs
+	return Needs{Message: a.Message || b.Message, Body: a.Body || b.Body, DeadLetter: a.DeadLetter || b.DeadLetter}
 }
 
 func collect(x fn[value.Value]) turn[struct{}] {
@@ -59,18 +60,24 @@ func (ix *Index) Keys(m *Machine, yield func(key []byte, partitionLen int)) erro
 	if !ix.filter.holds(m) || !ix.partition(m) {
 		return m.err()
 	}
-	fixed, stepsLeft := len(m.key), m.steps
+	fixed, spentOnFilter := len(m.key), m.spent()
 	if ix.varied == nil {
 		var err error
 		m.key, err = ix.order.append(m.key, m)
-		yield(m.key, fixed)
+		if !m.interrupted {
+			yield(m.key, fixed)
+		}
 		return err
 	}
 
 	var err error
 	m.order, err = ix.order.append(recycle(m.order), m)
+	if m.interrupted {
+		return err
+	}
 	// Each further partition costs a copy of the key, here and in the caller.
-	if m.steps = stepsLeft; !m.spend((len(m.spans) - 1) * (fixed + len(m.order))) {
+	m.switchAllowance(spentOnFilter)
+	if !m.spend((len(m.spans) - 1) * (fixed + len(m.order))) {
 		return m.err()
 	}
 	for _, s := range m.spans {

@@ -10,8 +10,6 @@
 package eval
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/jpmq/jpmq/amqp/message"
@@ -19,14 +17,8 @@ import (
 	"github.com/jpmq/jpmq/typesys"
 )
 
-// ErrSteps matches the error of an evaluation that ran out of steps.
-var ErrSteps = errors.New("too many steps")
-
-const (
-	bytesPerStep = 16
-	// keptScratch is the most that a buffer holds on to after a large message.
-	keptScratch = 1 << 20
-)
+// keptScratch is the most that a buffer holds on to after a large message.
+const keptScratch = 1 << 20
 
 // Input is a message under evaluation.
 type Input struct {
@@ -35,16 +27,15 @@ type Input struct {
 	Type     string
 	Priority float64
 	Enqueued int64
-	MaxSteps int
+
+	DeadReason, DeadFrom *string // where they lie, since few programs read them
 }
 
 // Machine is the state of one evaluation at a time.
 type Machine struct {
 	Input
+	Meter
 
-	// steps is how many remain. Once it is negative, loops stop, costly
-	// operations give NULL, and the result is thrown away.
-	steps int
 	items []typesys.Value // the root, then the current item of each running loop
 	local value.Value     // of the innermost Let
 	// text holds the strings made so far. It is only appended to, so they stay
@@ -61,7 +52,7 @@ type fn[T any] func(m *Machine) (T, bool)
 
 // Needs says what a program reads.
 type Needs struct {
-	Message, Body bool
+	Message, Body, DeadLetter bool
 }
 
 // program is what it takes to start running compiled closures.
@@ -71,10 +62,14 @@ type program struct {
 	depth int // of its loops
 }
 
-// start gives the machine a full allowance of steps, and reports whether that
-// covers p outside its loops.
+// start begins an evaluation, and reports whether its steps cover p outside its loops.
 func (m *Machine) start(p *program) bool {
-	m.steps = m.MaxSteps
+	m.reset()
+	return m.enter(p)
+}
+
+// enter readies the machine for p, which may be a later part of an evaluation.
+func (m *Machine) enter(p *program) bool {
 	m.text = recycle(m.text)
 	if p.Body {
 		m.items = slices.Grow(m.items[:0], p.depth+1)[:p.depth+1]
@@ -82,21 +77,6 @@ func (m *Machine) start(p *program) bool {
 	}
 	return m.spend(p.cost)
 }
-
-func (m *Machine) err() error {
-	if m.steps >= 0 {
-		return nil
-	}
-	return fmt.Errorf("%w: the expression needs more than %d for this message, which is the limit (--max-steps)", ErrSteps, m.MaxSteps)
-}
-
-func (m *Machine) spend(steps int) bool {
-	m.steps -= steps
-	return m.steps >= 0
-}
-
-// read pays for reading n bytes of text.
-func (m *Machine) read(n int) bool { return m.spend(n / bytesPerStep) }
 
 // keep makes text, which is m.text with a string appended, the new m.text, and
 // returns that string.

@@ -62,7 +62,11 @@ func encoder[T any](x fn[T], encode func([]byte, T) []byte) func([]byte, *Machin
 
 // append writes NULL for the key that runs out of steps, and for those after it.
 func (o *order) append(dst []byte, m *Machine) ([]byte, error) {
-	m.start(&o.program)
+	if len(o.keys) == 0 {
+		return dst, nil
+	}
+	m.switchAllowance(0)
+	m.enter(&o.program)
 	for _, key := range o.keys {
 		start, ok := len(dst), m.steps >= 0
 		if ok {

@@ -1,0 +1,106 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrSteps matches the error of an evaluation that ran out of steps.
+	ErrSteps = errors.New("too many steps")
+	// ErrInterrupted is the error of an evaluation that was cancelled, or passed its budget.
+	ErrInterrupted = errors.New("the evaluation was interrupted")
+)
+
+const (
+	bytesPerStep = 16
+	// instalment is how many steps may pass between looks at Meter.Cancel.
+	instalment = 1 << 14
+)
+
+// Meter counts the steps of an evaluation, and decides when it must stop.
+//
+// It grants steps in instalments. Spending one is thus a subtraction and a test,
+// and the limits are looked at only when an instalment is used up.
+type Meter struct {
+	MaxSteps int // for each allowance; an Index has two
+	Budget   int // for all of them together
+	Cancel   <-chan struct{}
+
+	// steps is what remains of those granted. Once it stays negative, loops stop,
+	// costly operations give NULL, and the result is thrown away.
+	steps       int
+	granted     int // from the current allowance
+	earlier     int // spent from other allowances
+	interrupted bool
+}
+
+func (m *Meter) reset() {
+	m.earlier, m.interrupted = 0, false
+	m.grant(0)
+}
+
+// grant gives the next instalment of an allowance, of which some steps are spent.
+func (m *Meter) grant(spent int) {
+	m.steps = min(instalment, m.MaxSteps-spent, m.Budget-m.earlier-spent)
+	m.granted = spent + m.steps
+}
+
+// switchAllowance goes on with another allowance, of which some steps are spent.
+func (m *Meter) switchAllowance(spent int) {
+	m.earlier = m.Steps() - spent
+	m.grant(spent)
+}
+
+// spent returns the steps taken from the current allowance.
+func (m *Meter) spent() int { return m.granted - m.steps }
+
+// Steps returns how many steps the evaluation has asked for.
+func (m *Meter) Steps() int { return m.earlier + m.spent() }
+
+func (m *Meter) spend(steps int) bool {
+	m.steps -= steps
+	return m.steps >= 0 || m.renew()
+}
+
+// read pays for reading n bytes of text.
+func (m *Meter) read(n int) bool {
+	m.steps -= n / bytesPerStep // as spend does; calling that would keep this from being inlined
+	return m.steps >= 0 || m.renew()
+}
+
+// renew grants another instalment, unless the evaluation must stop.
+func (m *Meter) renew() bool {
+	if m.interrupted || m.spent() > m.MaxSteps {
+		return false
+	}
+	if m.Steps() > m.Budget || m.cancelled() {
+		m.interrupted = true
+		return false
+	}
+	m.grant(m.spent())
+	return true
+}
+
+func (m *Meter) cancelled() bool {
+	select {
+	case <-m.Cancel:
+		return true
+	default:
+		return false
+	}
+}
+
+func (m *Meter) err() error {
+	if m.steps >= 0 {
+		return nil
+	}
+	return m.failure()
+}
+
+func (m *Meter) failure() error {
+	if m.interrupted {
+		return ErrInterrupted
+	}
+	return fmt.Errorf("%w: the expression needs more than %d for this message, which is the limit (--max-steps)", ErrSteps, m.MaxSteps)
+}
