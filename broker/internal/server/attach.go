@@ -118,6 +118,9 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 			}
 		})
 	})
+	if err == nil {
+		describeNode(l.link.Remote(), reply, l.producer.Node)
+	}
 	return err
 }
 
@@ -156,6 +159,7 @@ func (l *outLink) open(o options, reply *amqp.Attach) (err error) {
 	if slices.Contains(remote.DesiredCapabilities, sharedSubscriptions) {
 		reply.OfferedCapabilities = []codec.Symbol{sharedSubscriptions}
 	}
+	describeNode(remote, reply, l.consumer.Node)
 	reply.Source = &source
 	return nil
 }
