@@ -2,10 +2,7 @@ package oql
 
 import (
 	"fmt"
-	"strings"
 	"testing"
-
-	"github.com/jpmq/jpmq/typesys/source"
 )
 
 func BenchmarkPriority(b *testing.B) {
@@ -51,20 +48,14 @@ func BenchmarkAttach(b *testing.B) {
 
 // BenchmarkHostileText should show the same MB/s at both sizes.
 func BenchmarkHostileText(b *testing.B) {
-	nested := strings.Repeat("(", 100) + "n" + strings.Repeat(")", 100)
-	for _, c := range []struct{ name, head, unit, tail string }{
-		{"List", "n IN (", "1,", "1)"},
-		{"Sum", "", "n+", "n>1"},
-		{"Nested", "", nested + "+", "1>1"},
-		{"Unclosed", strings.Repeat("(", 100), "n=1 OR ", ""},
-	} {
+	for _, shape := range hostileShapes {
 		for _, size := range []int{4 << 10, 60 << 10} {
-			src := source.New("", c.head+strings.Repeat(c.unit, size/len(c.unit))+c.tail)
-			b.Run(fmt.Sprint(c.name, size), func(b *testing.B) {
+			src := shape.text(size)
+			b.Run(fmt.Sprint(shape.name, "/", size), func(b *testing.B) {
 				b.SetBytes(int64(len(src.Text)))
 				b.ReportAllocs()
 				for b.Loop() {
-					_ = compileSP(src)
+					_ = compileIndex(src)
 				}
 			})
 		}

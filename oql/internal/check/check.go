@@ -48,6 +48,7 @@ type checker struct {
 	Context
 	scope
 	isPriority bool
+	converted  map[conversion]*Expr
 	err        error
 }
 

@@ -16,15 +16,39 @@ func (c *checker) convert(e *Expr, t Type) *Expr {
 		return typed
 	case e.Op == Const && e.Type == Integer && t == Real:
 		return constant(Real, value.OfReal(e.Value.Float()), e.pos)
-	case isStringLiteral(e) && t == Date:
-		return c.date(string(e.Value.Bytes()), e.pos)
-	case isStringLiteral(e) && t == Ident:
-		if n, ok := typesys.IdentInt(e.Value.Bytes()); ok {
-			return constant(Ident, value.OfInt(n), e.pos)
-		}
-		return constant(Ident, value.OfString(typesys.AppendIdentText(nil, e.Value.Bytes())), e.pos)
+	case isStringLiteral(e) && (t == Date || t == Ident):
+		return c.reread(e, t)
 	}
 	return c.apply(Convert, t, e)
+}
+
+// reread returns a string literal as a constant of another type. It keeps the
+// result, since the subject of IN may be long, and meets every item of the list.
+func (c *checker) reread(e *Expr, t Type) *Expr {
+	key := conversion{e, t}
+	if c.converted == nil {
+		c.converted = make(map[conversion]*Expr)
+	}
+	if c.converted[key] == nil {
+		read := c.date
+		if t == Ident {
+			read = ident
+		}
+		c.converted[key] = read(string(e.Value.Bytes()), e.pos)
+	}
+	return c.converted[key]
+}
+
+type conversion struct {
+	from *Expr
+	to   Type
+}
+
+func ident(text string, pos int) *Expr {
+	if n, ok := typesys.IdentInt(text); ok {
+		return constant(Ident, value.OfInt(n), pos)
+	}
+	return constant(Ident, value.OfString(typesys.AppendIdentText(nil, text)), pos)
 }
 
 func isStringLiteral(e *Expr) bool { return e.Op == Const && e.Value.Kind == value.String }

@@ -1,26 +1,11 @@
 package syntax
 
 import (
-	"io"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/alecthomas/participle/v2/lexer"
-
 	"github.com/jpmq/jpmq/typesys/source"
-)
-
-// The types of token. Keywords and function names are in upper case; other
-// tokens hold their text as written, quotes included.
-const (
-	keywordToken lexer.TokenType = iota + 1
-	nameToken
-	functionToken
-	numberToken
-	stringToken
-	symbolToken
 )
 
 const byteOrderMark = '\uFEFF'
@@ -51,11 +36,11 @@ type scanner struct {
 	dialect Dialect
 	text    string // the source up to the span's end
 	at      int
-	tokens  []lexer.Token
+	tokens  []token
 }
 
-// scan returns the tokens of src, of which the last is EOF.
-func scan(src source.Span, d Dialect) ([]lexer.Token, error) {
+// scan returns the tokens of src, of which the last is the end.
+func scan(src source.Span, d Dialect) ([]token, error) {
 	s := scanner{src: src, dialect: d, text: src.Text[:src.End], at: src.Start}
 	end := src.Start
 	for s.skipBlanks(); s.at < len(s.text); s.skipBlanks() {
@@ -65,9 +50,9 @@ func scan(src source.Span, d Dialect) ([]lexer.Token, error) {
 			return nil, err
 		}
 		end = s.at
-		s.add(lexer.Token{Type: kind, Value: s.text[start:end], Pos: lexer.Position{Offset: start}})
+		s.add(token{kind, s.text[start:end], At(start)})
 	}
-	return append(s.tokens, lexer.EOFToken(lexer.Position{Offset: end})), nil
+	return append(s.tokens, token{at: At(end)}), nil
 }
 
 func (s *scanner) skipBlanks() {
@@ -90,8 +75,8 @@ func (s *scanner) skipBlanks() {
 	}
 }
 
-// token moves past one token and returns its type.
-func (s *scanner) token() (lexer.TokenType, error) {
+// token moves past one token and returns its kind.
+func (s *scanner) token() (tokenKind, error) {
 	rest := s.text[s.at:]
 	r, size := utf8.DecodeRuneInString(rest)
 	switch {
@@ -102,7 +87,7 @@ func (s *scanner) token() (lexer.TokenType, error) {
 	case s.dialect.startsName(r), unicode.IsDigit(r) && s.followsDot(len(s.tokens)):
 		s.at += s.dialect.wordLength(rest)
 		return nameToken, nil
-	case isDigit(rest[0]), r == '.' && len(rest) > 1 && isDigit(rest[1]) && !endsOperand(s.last()):
+	case isDigit(rest[0]), r == '.' && len(rest) > 1 && isDigit(rest[1]) && !s.last().endsOperand():
 		s.at += numberLength(rest)
 		return numberToken, nil
 	}
@@ -138,48 +123,36 @@ func (s *scanner) quoted(what string) error {
 }
 
 // add appends t, and settles whether it or the word before it is a keyword.
-func (s *scanner) add(t lexer.Token) {
+func (s *scanner) add(t token) {
 	n := len(s.tokens)
-	if isWord(t) && !s.followsDot(n) {
-		word := upperASCII(t.Value)
+	if t.isWord() && !s.followsDot(n) {
+		word := upperASCII(t.text)
 		switch {
 		case reserved[s.dialect][word],
-			word == "ALL" && is(s.last(), "FOR"),
-			(word == "ESCAPE" || word == "ASC" || word == "DESC") && endsOperand(s.last()):
-			t.Type, t.Value = keywordToken, word
+			word == "ALL" && s.last().is("FOR"),
+			(word == "ESCAPE" || word == "ASC" || word == "DESC") && s.last().endsOperand():
+			t.kind, t.text = keywordToken, word
 		}
 	}
-	if isWord(s.last()) && !s.followsDot(n-1) && s.dialect == OQL {
+	if s.last().isWord() && !s.followsDot(n-1) && s.dialect == OQL {
 		switch last := &s.tokens[n-1]; {
-		case is(t, "("):
-			last.Type, last.Value = functionToken, upperASCII(last.Value)
-		case t.Type == stringToken && upperASCII(last.Value) == "DATE":
-			last.Type, last.Value = keywordToken, "DATE"
+		case t.is("("):
+			last.kind, last.text = functionToken, upperASCII(last.text)
+		case t.kind == stringToken && upperASCII(last.text) == "DATE":
+			last.kind, last.text = keywordToken, "DATE"
 		}
 	}
 	s.tokens = append(s.tokens, t)
 }
 
 // followsDot reports whether token i is where any word is a name.
-func (s *scanner) followsDot(i int) bool { return i > 0 && is(s.tokens[i-1], ".", "@") }
+func (s *scanner) followsDot(i int) bool { return i > 0 && s.tokens[i-1].is(".", "@") }
 
-func (s *scanner) last() lexer.Token {
+func (s *scanner) last() token {
 	if len(s.tokens) == 0 {
-		return lexer.Token{}
+		return token{}
 	}
 	return s.tokens[len(s.tokens)-1]
-}
-
-// is reports whether t is one of the given keywords and symbols.
-func is(t lexer.Token, spellings ...string) bool {
-	return (t.Type == keywordToken || t.Type == symbolToken) && slices.Contains(spellings, t.Value)
-}
-
-func isWord(t lexer.Token) bool { return t.Type == nameToken && t.Value[0] != '"' }
-
-func endsOperand(t lexer.Token) bool {
-	return t.Type == nameToken || t.Type == numberToken || t.Type == stringToken ||
-		is(t, ")", "END", "NULL", "TRUE", "FALSE")
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
@@ -220,31 +193,4 @@ func upperASCII(word string) string {
 		}
 		return r
 	}, word)
-}
-
-func unquote(text string) string {
-	quote := text[:1]
-	if quote != `'` && quote != `"` {
-		return text
-	}
-	return strings.ReplaceAll(text[1:len(text)-1], quote+quote, quote)
-}
-
-// replay hands scanned tokens to participle. The grammar is built against it
-// for the names of the token types.
-type replay []lexer.Token
-
-func (r *replay) Next() (lexer.Token, error) {
-	t := (*r)[0]
-	*r = (*r)[1:]
-	return t, nil
-}
-
-func (r *replay) Lex(string, io.Reader) (lexer.Lexer, error) { return r, nil }
-
-func (*replay) Symbols() map[string]lexer.TokenType {
-	return map[string]lexer.TokenType{
-		"EOF": lexer.EOF, "Keyword": keywordToken, "Name": nameToken, "Function": functionToken,
-		"Number": numberToken, "String": stringToken, "Symbol": symbolToken,
-	}
 }

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -39,6 +40,21 @@ func parseJavaNumber(sign, text string) (any, error) {
 		return int64(bits), err
 	}
 	return n, err
+}
+
+// applySign returns a literal's value under a unary "+" or "-", if that is a literal too.
+func applySign(sign string, value any) (any, bool) {
+	factor := int64(1)
+	if sign == "-" {
+		factor = -1
+	}
+	switch v := value.(type) {
+	case int64:
+		return factor * v, v != math.MinInt64
+	case float64:
+		return float64(factor) * v, true
+	}
+	return nil, false
 }
 
 func isHex(text string) bool { return len(text) > 1 && text[0] == '0' && text[1]|0x20 == 'x' }

@@ -1,11 +1,6 @@
 package syntax
 
-import (
-	"github.com/alecthomas/participle/v2"
-	"github.com/alecthomas/participle/v2/lexer"
-
-	"github.com/jpmq/jpmq/typesys/source"
-)
+import "github.com/jpmq/jpmq/typesys/source"
 
 // Limits bound a text: its size in bytes, and how deeply its parts nest.
 type Limits struct {
@@ -30,60 +25,136 @@ type Order struct {
 
 // Parse parses one expression.
 func Parse(src source.Span, d Dialect, l Limits) (*Expression, error) {
-	b := builder{src: src, dialect: d, limits: l}
-	rule, err := parse(&b, expressionGrammar())
+	p, err := newParser(src, d, l)
 	if err != nil {
 		return nil, err
 	}
-	root := b.or(rule)
-	if b.err != nil {
-		return nil, b.err
+	root := p.expression()
+	if err := p.finish(); err != nil {
+		return nil, err
 	}
-	return &Expression{Source: src, Dialect: d, Root: root, HasPaths: b.hasPaths}, nil
+	return &Expression{Source: src, Dialect: d, Root: root, HasPaths: p.hasPaths}, nil
 }
 
 // ParseOrder parses keys separated by commas.
 func ParseOrder(src source.Span, l Limits) (*Order, error) {
-	b := builder{src: src, dialect: OQL, limits: l}
-	rule, err := parse(&b, orderGrammar())
+	p, err := newParser(src, OQL, l)
 	if err != nil {
 		return nil, err
 	}
-	keys := make([]Key, len(rule.Keys))
-	for i, key := range rule.Keys {
-		keys[i] = Key{X: b.or(key.Value), Ascending: key.Ascending}
+	keys := separated(p, ",", p.key)
+	if err := p.finish(); err != nil {
+		return nil, err
 	}
-	if b.err != nil {
-		return nil, b.err
-	}
-	return &Order{Source: src, Keys: keys, HasPaths: b.hasPaths}, nil
+	return &Order{Source: src, Keys: keys, HasPaths: p.hasPaths}, nil
 }
 
-func parse[Rule any](b *builder, grammar *participle.Parser[Rule]) (*Rule, error) {
-	if size := b.src.End - b.src.Start; size > b.limits.Size {
-		return nil, b.src.Errorf(b.src.Start,
-			"the expression is %d bytes long, over the limit of %d (--max-expression-size)", size, b.limits.Size)
+// parser descends through the grammar, where one token always decides what comes
+// next. It keeps its first error and from then on sees only the end of the text,
+// so its methods need not pass errors up.
+type parser struct {
+	src     source.Span
+	dialect Dialect
+	tokens  []token
+	next    int // in tokens
+	err     error
+
+	// Depth counts all that later stages recurse on: besides brackets, each NOT,
+	// sign, step of a path and range of a subquery.
+	depth, maxDepth int
+	deepest         int // so far, within the innermost subquery
+
+	logics   []*Logic // inner ones first
+	hasPaths bool
+}
+
+func newParser(src source.Span, d Dialect, l Limits) (*parser, error) {
+	if size := src.End - src.Start; size > l.Size {
+		return nil, src.Errorf(src.Start,
+			"the expression is %d bytes long, over the limit of %d (--max-expression-size)", size, l.Size)
 	}
-	tokens, err := scan(b.src, b.dialect)
+	tokens, err := scan(src, d)
 	if err != nil {
 		return nil, err
 	}
-	var open nesting
-	for _, t := range tokens {
-		if open.take(t); len(open) > b.limits.Depth {
-			return nil, b.tooDeep(t.Pos.Offset)
-		}
+	return &parser{src: src, dialect: d, tokens: tokens, maxDepth: l.Depth}, nil
+}
+
+func (p *parser) finish() error {
+	switch {
+	case p.peek().kind == endToken:
+	case p.behind(1).is("ASC", "DESC"):
+		p.unexpected(`"," or the end`)
+	default:
+		p.unexpected("an operator or the end")
 	}
-	stream := replay(tokens)
-	cursor, err := lexer.Upgrade(&stream)
-	if err != nil {
-		return nil, err
+	flatten(p.logics)
+	return p.err
+}
+
+func (p *parser) peek() token { return p.tokens[p.next] }
+
+// behind returns the token n places before the next, or the zero token.
+func (p *parser) behind(n int) token {
+	if n > p.next {
+		return token{}
 	}
-	rule, err := grammar.ParseFromLexer(cursor)
-	if err != nil {
-		// The parser never backs up, so it has stopped at the token at fault.
-		at := cursor.Cursor()
-		return nil, b.src.Errorf(tokens[at].Pos.Offset, "%s", explain(tokens[:at], tokens[at], b.dialect))
+	return p.tokens[p.next-n]
+}
+
+// take returns the next token and moves past it, unless it is the end.
+func (p *parser) take() token {
+	t := p.peek()
+	if t.kind != endToken {
+		p.next++
 	}
-	return rule, nil
+	return t
+}
+
+// accept takes the next token if it is the given keyword or symbol.
+func (p *parser) accept(spelling string) bool {
+	if !p.peek().is(spelling) {
+		return false
+	}
+	p.next++
+	return true
+}
+
+// expect is accept for a token that must come. The error says that it wanted what.
+func (p *parser) expect(spelling, what string) {
+	if !p.accept(spelling) {
+		p.unexpected(what)
+	}
+}
+
+func (p *parser) fail(at At, format string, args ...any) {
+	if p.err == nil {
+		p.err = p.src.Errorf(at.Pos(), format, args...)
+	}
+	p.next = len(p.tokens) - 1
+}
+
+// descend goes one level deeper, at the given place.
+func (p *parser) descend(at At) {
+	p.depth++
+	p.reach(at, p.depth)
+}
+
+func (p *parser) reach(at At, depth int) {
+	p.deepest = max(p.deepest, depth)
+	if depth > p.maxDepth {
+		p.fail(at, "the expression nests more than %d levels deep, which is the limit (--max-depth)", p.maxDepth)
+	}
+}
+
+// returnTo undoes the descents since the parser was at depth.
+func (p *parser) returnTo(depth int) { p.depth = depth }
+
+// separated parses one or more items with a separator between them.
+func separated[T any](p *parser, separator string, item func() T) []T {
+	items := []T{item()}
+	for p.accept(separator) {
+		items = append(items, item())
+	}
+	return items
 }

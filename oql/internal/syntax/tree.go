@@ -2,9 +2,9 @@
 // into a tree, and a tree back into canonical text.
 //
 // Parsing takes time linear in the text: the lexer settles every word that is
-// a keyword only in context, so the grammar never backtracks. Operators that
+// a keyword only in context, so the parser never backtracks. Operators that
 // repeat make one wide node, so a tree is deep only where its text nests, and
-// that is bounded before the parser runs.
+// the parser bounds that.
 package syntax
 
 // Dialect is one of the two languages that share the grammar.
