@@ -129,7 +129,7 @@ func TestReceiveRightIsCheckedOnEveryPath(t *testing.T) {
 	owner.receiver("events", durably())
 	ok(t, owner.conn.Close())
 	ok(t, root.send("events", text("kept")))
-	wantDenied(t, ann.attach("ann.events", durably()), "events")
+	wantDenied(t, ann.attach("ann.events", durably()), `the topic of the subscription "sub"`)
 	root.expect(root.receiver("events", durably()), "kept")
 }
 

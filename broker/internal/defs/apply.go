@@ -21,12 +21,18 @@ const maxErrors = 20
 // An object keeps its pointer if its Text and its types are unchanged. The
 // queues that accept a changed type are compiled again, and must still check.
 func (c *Catalog) Apply(src source.Span, l Limits) (*Catalog, error) {
+	return c.ApplyAs(fullAccess, src, l)
+}
+
+// ApplyAs is Apply for an author who may lack rights. Its errors name and describe
+// nothing that the author may not see.
+func (c *Catalog) ApplyAs(author Access, src source.Span, l Limits) (*Catalog, error) {
 	size, limit := src.End-src.Start, cmp.Or(l.Text, defaultTextLimit)
 	if size > limit {
 		return nil, src.Errorf(src.Start, "the definition text has %d bytes; the limit is %d (--max-definition-size)", size, limit)
 	}
 	ch := &change{
-		src: src, limits: l.Expr, room: limit - size, old: c,
+		author: author, src: src, limits: l.Expr, room: limit - size, old: c,
 		next:  c.clone(),
 		types: map[string]bool{}, nodes: map[string]Place{},
 	}
@@ -40,6 +46,10 @@ func (c *Catalog) Apply(src source.Span, l Limits) (*Catalog, error) {
 	if empty {
 		return nil, src.Errorf(src.Start, "the text holds no definitions; one starts with DEFINE MESSAGETYPE, QUEUE, TOPIC or VIEW")
 	}
+	// Up to here the errors come of the text alone. The rest tell of what the catalog holds.
+	if err := ch.checkRights(); err != nil {
+		return nil, err
+	}
 	// A text may use a type before it defines it, so these wait for all of it.
 	ch.linkQueues()
 	ch.linkViews()
@@ -52,7 +62,7 @@ func (c *Catalog) Apply(src source.Span, l Limits) (*Catalog, error) {
 	if len(ch.errs) > 0 {
 		return nil, errors.Join(ch.errs...)
 	}
-	ch.next.Latest = append(inOrder(ch.types), inOrder(ch.nodes)...)
+	ch.next.Latest = ch.names()
 	return ch.next, nil
 }
 
@@ -65,6 +75,7 @@ func clone[V any](m map[string]V) map[string]V {
 
 // A change is one call of Apply.
 type change struct {
+	author    Access
 	src       source.Span
 	limits    oql.Limits
 	room      int // bytes left under the limit on the text
@@ -77,6 +88,9 @@ type change struct {
 	garbled bool // a definition could not be read even as far as its name
 	errs    []error
 }
+
+// names returns what the text defines.
+func (ch *change) names() []string { return append(inOrder(ch.types), inOrder(ch.nodes)...) }
 
 func (ch *change) full() bool { return len(ch.errs) >= maxErrors }
 
@@ -147,7 +161,7 @@ func (ch *change) resolveType(name string, at Place) *Type {
 	}
 	t := ch.next.Types[name]
 	if t == nil && !ch.garbled && !ch.full() { // a garbled definition may have been this type's
-		ch.errorf(at, "unknown message type %s%s", source.Quote(name), source.Suggest(name, slices.Collect(maps.Keys(ch.next.Types))))
+		ch.errorf(at, "unknown message type %s%s", source.Quote(name), source.Suggest(name, ch.visibleTypes()))
 	}
 	return t
 }

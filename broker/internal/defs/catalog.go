@@ -10,7 +10,6 @@
 package defs
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -78,15 +77,6 @@ func (p Place) Errorf(format string, args ...any) error {
 
 // In reports whether the place is in src, and not in a text applied before it.
 func (p Place) In(src source.Span) bool { return p.src == src }
-
-// Earlier names the text of an error that points into a text applied before.
-// Without a name, a client would look for the line in the text that it just sent.
-func Earlier(err error) error {
-	if located, ok := errors.AsType[*source.Error](err); ok && located.Name == "" {
-		located.Name = "earlier definition"
-	}
-	return err
-}
 
 // A Type is a defined message type.
 type Type struct {

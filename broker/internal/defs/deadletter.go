@@ -24,9 +24,13 @@ func (ch *change) checkDeadLetters() {
 			flaw = "has durable = FALSE, so that a restart would lose durable messages"
 		}
 		if flaw != "" {
-			ch.errorf(ch.culprit(name, q.DeadLetter), "the dead letters of %s go to %s, which %s%s", q.title(), source.Quote(q.DeadLetter), flaw, advice)
+			if !ch.author.Sees(q.DeadLetter) {
+				flaw = "cannot take them"
+			}
+			from := ch.author.Describe(name, q.title())
+			ch.errorf(ch.culprit(name, q.DeadLetter), "the dead letters of %s go to %s, which %s%s", from, source.Quote(q.DeadLetter), flaw, advice)
 		} else if cycle := ch.deadLetterCycle(q, walked); cycle != nil {
-			ch.errorf(ch.culprit(cycle...), "dead_letter settings form a cycle: %s", showCycle(cycle))
+			ch.errorf(ch.culprit(cycle...), "dead_letter settings form a cycle: %s", ch.showCycle(cycle))
 		}
 	}
 }
@@ -47,12 +51,13 @@ func (ch *change) deadLetterCycle(q *Queue, walked map[string]bool) []string {
 	return nil
 }
 
-func showCycle(cycle []string) string {
+func (ch *change) showCycle(cycle []string) string {
 	const most = 6
 	var steps []string
 	for _, name := range cycle[:min(len(cycle), most)] {
-		steps = append(steps, source.Quote(name))
+		steps = append(steps, ch.author.Describe(name, source.Quote(name)))
 	}
+	steps = slices.Compact(steps)
 	if len(cycle) > most {
 		steps = append(steps, "...")
 	}

@@ -82,12 +82,19 @@ func (q *Queue) format(set settings) string {
 
 // linkQueues compiles the text's queues, and the others whose types it changes.
 func (ch *change) linkQueues() {
+	breaksHidden := map[*Type]bool{} // said once, so as not to tell how many there are
 	for _, name := range inOrder(ch.next.Queues) {
 		if q := ch.next.Queues[name]; ch.stale(q) {
 			fresh := *q
 			ch.compile(&fresh, func(t *Type, err error) {
-				// The expression is in an earlier text, so point at the cause first.
-				ch.fail(fmt.Errorf("%w\n%w", t.At.Errorf("this change to type %s breaks %s", source.Quote(t.Name), q.title()), Earlier(err)))
+				const breaks = "this change to type %s breaks %s"
+				if ch.author.Sees(name) {
+					// The expression is in an earlier text, so point at the cause first.
+					ch.fail(fmt.Errorf("%w\n%w", t.At.Errorf(breaks, source.Quote(t.Name), q.title()), ch.author.Earlier(err)))
+				} else if !breaksHidden[t] {
+					breaksHidden[t] = true
+					ch.errorf(t.At, breaks, source.Quote(t.Name), Hidden)
+				}
 			})
 			ch.next.Queues[name] = &fresh
 		}
@@ -96,7 +103,7 @@ func (ch *change) linkQueues() {
 		if old := ch.old.Queues[q.Name]; old != nil && old.Text == q.Text && !ch.stale(old) {
 			q = old
 		} else {
-			ch.compile(q, func(t *Type, err error) { ch.fail(blame(q, t, err)) })
+			ch.compile(q, func(t *Type, err error) { ch.fail(ch.blame(q, t, err)) })
 		}
 		ch.next.Queues[q.Name] = q
 	}
@@ -107,7 +114,11 @@ func (ch *change) stale(q *Queue) bool {
 }
 
 // blame says which of a queue's types an expression does not fit.
-func blame(q *Queue, t *Type, err error) error {
+func (ch *change) blame(q *Queue, t *Type, err error) error {
+	if t != nil && !ch.full() && !ch.old.SeesType(ch.author, t.Name) {
+		return q.At.Errorf("an expression of %s does not fit the type %s; the reason is left out, since you have no right to see that type",
+			q.title(), source.Quote(t.Name))
+	}
 	if located, ok := errors.AsType[*source.Error](err); ok && len(q.accepts) > 1 {
 		located.Message = "for type " + source.Quote(t.Name) + ": " + located.Message
 	}

@@ -85,7 +85,8 @@ func (ch *change) linkViews() {
 	}
 	for _, name := range inOrder(ch.next.Views) {
 		if from := ch.next.Views[name].From; ch.next.Views[from] != nil {
-			ch.errorf(ch.culprit(name, from), "view %s is FROM %s, which is a view; it must be from a queue", source.Quote(name), source.Quote(from))
+			view := ch.author.Describe(name, "view "+source.Quote(name))
+			ch.errorf(ch.culprit(name, from), "%s is FROM %s, which is a view; it must be from a queue", view, source.Quote(from))
 		}
 	}
 }

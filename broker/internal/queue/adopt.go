@@ -61,9 +61,11 @@ func (r *redefinition) readBacklog(q *queue, def *defs.Queue) error {
 				a, err := r.examine(reader, store, &batch[i], def)
 				switch {
 				case errors.Is(err, persist.ErrNotFound): // consumed meanwhile
+				case err != nil && !r.by.mayInspect(def.Name):
+					return def.At.Errorf("%s cannot adopt its backlog: a message does not fit; seeing why takes the receive right", label)
 				case err != nil:
 					return def.At.Errorf("%s cannot adopt its backlog: message %d in order of arrival%s does not fit: %v",
-						label, position, describeID(&reader.message), err)
+						label, position, describeID(&reader.message), c.conceal(r.by, err))
 				default:
 					r.adoptions[q] = append(r.adoptions[q], a)
 				}

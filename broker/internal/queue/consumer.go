@@ -68,7 +68,7 @@ func (c *Core) Attach(by *Client, req Request) (*Consumer, error) {
 		if k.query, err = qy.within(k.via.query); err != nil {
 			return nil, err
 		}
-		return k, c.attachToQueue(k, k.via.view.queue, req)
+		return k, c.conceal(by, c.attachToQueue(k, k.via.view.queue, req))
 	}
 	n, err := c.findNode(by, req.Address, whyNot)
 	switch {
@@ -77,9 +77,9 @@ func (c *Core) Attach(by *Client, req Request) (*Consumer, error) {
 	case n.owner != nil && n.owner != by:
 		return nil, errorf(Locked, "temporary %s belongs to another connection", n)
 	case n.queue == nil:
-		return k, c.subscribe(k, n, req)
+		return k, c.conceal(by, c.subscribe(k, n, req))
 	default:
-		return k, c.attachToQueue(k, n.queue, req)
+		return k, c.conceal(by, c.attachToQueue(k, n.queue, req))
 	}
 }
 

@@ -3,11 +3,9 @@ package queue
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"maps"
 	"slices"
 
-	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -79,14 +77,11 @@ func (c *Core) define(by *Client, src source.Span, also func()) ([]string, error
 
 func (c *Core) draft(by *Client, src source.Span) (*redefinition, error) {
 	limits := c.cfg.Limits
-	next, err := c.catalog.Apply(src, defs.Limits{Text: limits.DefinitionSize, Expr: limits.expression()})
+	next, err := c.catalog.ApplyAs(by.access(), src, defs.Limits{Text: limits.DefinitionSize, Expr: limits.expression()})
 	if err != nil {
 		return nil, err
 	}
-	if err := checkRights(by, c.catalog, next); err != nil {
-		return nil, err
-	}
-	r := &redefinition{core: c, src: src, catalog: next}
+	r := &redefinition{core: c, by: by, src: src, catalog: next}
 	r.schema, err = c.schema.Load().with(next)
 	return r, err
 }
@@ -130,24 +125,4 @@ func (c *Core) pause() {
 	for c.pipeline.inFlight > 0 {
 		c.pipeline.idle.Wait()
 	}
-}
-
-// checkRights checks the right to define each object of the latest text, and the
-// rights that it could otherwise be used to get around.
-func checkRights(by *Client, old, next *defs.Catalog) error {
-	var errs []error
-	for _, name := range next.Latest {
-		errs = append(errs, by.check(auth.Define, name))
-	}
-	for name, q := range sorted(next.Queues) {
-		if was := old.Queues[name]; q.DeadLetterSet && q.DeadLetter != "" && (was == nil || was.DeadLetter != q.DeadLetter) {
-			errs = append(errs, by.check(auth.Send, q.DeadLetter), by.check(auth.Receive, name))
-		}
-	}
-	for name, v := range sorted(next.Views) {
-		if was := old.Views[name]; was == nil || was.Text != v.Text {
-			errs = append(errs, by.check(auth.Receive, v.From))
-		}
-	}
-	return errors.Join(errs...)
 }

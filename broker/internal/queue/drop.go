@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/record"
 )
 
@@ -52,7 +53,7 @@ func (c *Core) carryOutDrop(d *drop) (_ Dropped, err error) {
 	}
 	c.defining.Lock()
 	defer c.defining.Unlock()
-	r := &redefinition{core: c, drop: d}
+	r := &redefinition{core: c, by: d.by, drop: d}
 	if d.Sort == TypeSort {
 		r.catalog = c.catalog.WithoutType(d.name)
 	} else {
@@ -106,7 +107,7 @@ func (r *redefinition) checkDrop() (err error) {
 	case d == nil:
 		return nil
 	case d.Sort == TypeSort:
-		return c.checkUnused(d.name)
+		return c.checkUnused(d.by, d.name)
 	case c.definedViews[d.name] != nil:
 		d.Dropped = Dropped{Sort: ViewSort, Links: c.definedViews[d.name].consumers()}
 		return d.checkLosses("view " + quote(d.name))
@@ -123,7 +124,7 @@ func (r *redefinition) checkDrop() (err error) {
 	}
 	for name, v := range sorted(c.catalog.Views) {
 		if v.From == n.name {
-			return errorf(Locked, "the view %s is from %s; drop it first", quote(name), n)
+			return errorf(Locked, "%s is from %s; drop it first", d.by.access().Describe(name, "the view "+quote(name)), n)
 		}
 	}
 	d.Dropped = Dropped{Sort: sortOf(n.def), Links: len(n.producers)}
@@ -139,38 +140,41 @@ func (r *redefinition) checkDrop() (err error) {
 }
 
 // checkUnused returns an error that names a user of a type, if it has any.
-func (c *Core) checkUnused(name string) error {
+func (c *Core) checkUnused(by *Client, name string) error {
 	t, err := c.schema.Load().find(name)
 	if err != nil {
-		return err
+		return c.conceal(by, err)
 	}
-	usedBy := func(format string, args ...any) error {
+	usedBy := func(user, format string, args ...any) error {
+		if !by.sees(user) {
+			return errorf(Locked, "the type %s is in use by %s", quote(name), defs.Hidden)
+		}
 		return errorf(Locked, "the type %s is in use: %s", quote(name), fmt.Sprintf(format, args...))
 	}
 	for view, v := range sorted(c.definedViews) {
 		if v.def.Type == name {
-			return usedBy("the view %s names it", quote(view))
+			return usedBy(view, "the view %s names it", quote(view))
 		}
 	}
 	for _, n := range sorted(c.nodes) {
 		if n.origin == record.Defined && accepts(n.def, name) != nil {
-			return usedBy("%s accepts it", n)
+			return usedBy(n.name, "%s accepts it", n)
 		}
 		for p := range n.producers {
 			if p.typ == name {
-				return usedBy("a link to %s names it", n)
+				return usedBy(n.name, "a link to %s names it", n)
 			}
 		}
 		for _, q := range n.queues() {
 			if count := q.byType[t.id]; count > 0 {
-				return usedBy("%s holds %s of it", q, plural(count, "message"))
+				return usedBy(n.name, "%s holds %s of it", q, plural(count, "message"))
 			}
 			if q.sub != nil && q.sub.typ == t {
-				return usedBy("%s names it", q)
+				return usedBy(n.name, "%s names it", q)
 			}
 			for k := range q.consumers {
 				if k.query.typ == name {
-					return usedBy("a link from %s names it", q)
+					return usedBy(n.name, "a link from %s names it", q)
 				}
 			}
 		}

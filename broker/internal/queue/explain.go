@@ -75,6 +75,9 @@ func (c *Core) Explain(ctx context.Context, by *Client, qn Question) (Explanatio
 	if err := by.checkInspect(qn.Name); err != nil {
 		return Explanation{}, err
 	}
+	if qn.Type != "" && !c.schema.Load().catalog.SeesType(by.access(), qn.Type) { // any answer would describe it
+		return Explanation{}, c.conceal(by, unknownType(qn.Type))
+	}
 	x := &explainer{core: c, by: by}
 	err := x.parse(qn)
 	if err == nil {
@@ -85,7 +88,7 @@ func (c *Core) Explain(ctx context.Context, by *Client, qn Question) (Explanatio
 			err = errorf(Invalid, "the sample: %w", err)
 		}
 	}
-	return x.Explanation, err
+	return x.Explanation, c.conceal(by, err)
 }
 
 // An explainer is one call of Explain.

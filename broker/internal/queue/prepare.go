@@ -16,6 +16,8 @@ import (
 type Send struct {
 	// Err says why it was refused. It is final once Publish is done, or Txn.Send returns.
 	Err error
+	// unconcealed is set if Err was worded for the sender's rights.
+	unconcealed error
 
 	producer *Producer
 	raw      []byte
@@ -80,6 +82,9 @@ func (c *Core) prepare(s *Send, m *message.Message, now int64) {
 	s.schema, s.routes = c.schema.Load(), s.producer.node.routes.Load()
 	if s.Err = r.prepare(c, s, m, now); s.Err != nil {
 		s.places = nil
+		if _, ok := errors.AsType[typeError](s.Err); ok {
+			s.unconcealed, s.Err = s.Err, c.conceal(s.producer.client, s.Err)
+		}
 	}
 	readers.Put(r)
 }

@@ -70,7 +70,7 @@ func (c *Core) openProducer(by *Client, a Address, wake func()) (*Producer, erro
 		return nil, err
 	}
 	if _, err := c.schema.Load().typeFor(a.Type, n.def); err != nil {
-		return nil, err
+		return nil, c.conceal(by, err)
 	}
 	p := &Producer{core: c, client: by, node: n, typ: a.Type, wake: wake}
 	n.producers[p] = struct{}{}

@@ -105,6 +105,7 @@ func (s *schema) typeFor(name string, def *defs.Queue) (*messageType, error) {
 	t, err := s.find(name)
 	if err == nil && len(def.Accepts) > 0 && accepts(def, name) == nil {
 		err = errorf(Invalid, "%s does not accept the type %s; it accepts %s", quote(def.Name), quote(name), acceptedNames(def))
+		return nil, typeError{err, name, typeNotAccepted}
 	}
 	return t, err
 }
@@ -136,7 +137,7 @@ func (qy query) compile(t *messageType) (*program, error) {
 		return &program{typ: t}, nil
 	}
 	index, partition, err := oql.CompileIndex(qy.preds, qy.order, t.def)
-	return &program{t, index, string(partition)}, err
+	return &program{t, index, string(partition)}, misfit(t, err)
 }
 
 func accepts(def *defs.Queue, typ string) *defs.Accept {

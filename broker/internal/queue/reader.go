@@ -102,6 +102,9 @@ func (r *reader) classify(m *message.Message, s *schema, def *defs.Queue, linkTy
 	if errors.Is(err, codec.ErrMalformed) {
 		err = codedError{Undecodable, err}
 	}
+	if accept == nil { // otherwise the type is the queue's own, which its users may see
+		err = misfit(t, err)
+	}
 	r.point(m, t, math.NaN(), now)
 	return t, accept, err
 }

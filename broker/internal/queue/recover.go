@@ -185,7 +185,7 @@ func (r *recovery) restoreDefinitions() (err error) {
 		}
 	}
 
-	schema := emptySchema()
+	schema := emptySchema(c.catalog)
 	c.schema.Store(schema)
 	for _, t := range r.types {
 		def := c.catalog.Types[t.value.Name]

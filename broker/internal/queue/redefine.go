@@ -22,6 +22,7 @@ const mostErrors = 20
 // it leaves behind a plan that apply (install.go) cannot fail to carry out.
 type redefinition struct {
 	core    *Core
+	by      *Client
 	src     source.Span
 	catalog *defs.Catalog
 	schema  *schema
@@ -35,6 +36,7 @@ type redefinition struct {
 	programs  map[*Consumer]*program
 	misfits   map[*Consumer]error
 	errs      []error
+	hidden    bool // there are further errors, about what by may not see
 }
 
 type boundView struct {
@@ -67,10 +69,19 @@ func (r *redefinition) refuse(at defs.Place, format string, args ...any) {
 // record keeps an error that points into the same text as at.
 func (r *redefinition) record(at defs.Place, err error) {
 	if !at.In(r.src) {
-		err = defs.Earlier(err)
+		err = r.by.access().Earlier(err)
 	}
 	if len(r.errs) < mostErrors {
 		r.errs = append(r.errs, err)
+	}
+}
+
+// about runs the checks of one object. If the author may not see it, only the fact that they failed is kept.
+func (r *redefinition) about(visible bool, check func()) {
+	before := len(r.errs)
+	check()
+	if !visible && len(r.errs) > before {
+		r.errs, r.hidden = r.errs[:before], true
 	}
 }
 
@@ -92,7 +103,7 @@ func (r *redefinition) refuseView(v *defs.View, cause error) {
 func (r *redefinition) refuseType(t *messageType, victim string, cause error) {
 	at := r.catalog.Types[t.name].At
 	r.refuse(at, "this would break %s", victim)
-	r.record(at, defs.Earlier(cause))
+	r.record(at, r.by.access().Earlier(cause))
 }
 
 func plural[N int | int64](n N, noun string) string {
@@ -115,20 +126,23 @@ func (r *redefinition) check() error {
 	r.checkDeadLetterNames()
 	for _, n := range sorted(r.core.nodes) {
 		if r.drop == nil || n != r.drop.node {
-			r.checkNode(n)
+			r.about(r.by.sees(n.name), func() { r.checkNode(n) })
 		}
 	}
 	newViews := 0
 	for name, v := range sorted(r.catalog.Views) {
 		bound, err := r.bind(v)
 		if err != nil {
-			r.refuseView(v, err)
+			r.about(r.by.sees(name), func() { r.refuseView(v, r.core.conceal(r.by, err)) })
 			continue
 		}
 		r.views[name] = bound
 		if r.core.definedViews[name] == nil {
 			newViews++
 		}
+	}
+	if r.hidden {
+		r.errs = append(r.errs, errors.New("this would break "+defs.Hidden))
 	}
 	if len(r.errs) > 0 {
 		return errors.Join(r.errs...)
@@ -148,7 +162,11 @@ func (r *redefinition) checkTypes() {
 		}
 		for _, id := range slices.Sorted(maps.Keys(r.core.queues)) {
 			if q := r.core.queues[id]; q.byType[old.id] > 0 {
-				r.refuse(t.At, "cannot change the type %s while %s holds %d of its messages: %v", name, q, q.byType[old.id], narrowing)
+				holder := defs.Hidden + " holds some"
+				if r.by.sees(q.node.name) {
+					holder = fmt.Sprintf("%s holds %d", q, q.byType[old.id])
+				}
+				r.refuse(t.At, "cannot change the type %s while %s of its messages: %v", name, holder, narrowing)
 				break
 			}
 		}
@@ -168,7 +186,9 @@ func (r *redefinition) checkDeadLetterNames() {
 			r.refuse(def.At, reserved)
 		}
 		if target := r.rulesOf(def.DeadLetter); target != nil && target.Topic {
-			r.refuse(def.At, "the dead_letter of %s must be a queue, but %s is a topic", quote(name), quote(target.Name))
+			r.about(r.by.sees(name), func() {
+				r.refuse(def.At, "the dead_letter of %s must be a queue, but %s is a topic", quote(name), quote(target.Name))
+			})
 		}
 	}
 }
@@ -293,7 +313,7 @@ func (r *redefinition) checkConsumer(k *Consumer, def *defs.Queue) {
 	}
 	p, err := k.query.compile(t)
 	if err != nil {
-		r.refuseType(t, "a link attached to "+k.queue.String(), err)
+		r.about(r.by.mayInspect(k.address), func() { r.refuseType(t, "a link attached to "+k.queue.String(), err) })
 	}
 	r.programs[k] = p
 }
@@ -303,7 +323,8 @@ func (r *redefinition) bind(v *defs.View) (bound boundView, err error) {
 	def := r.rulesOf(v.From)
 	switch {
 	case def == nil || strings.HasPrefix(v.From, temporaryPrefix):
-		return bound, errorf(NotFound, "no queue %s%s", quote(v.From), source.Suggest(v.From, slices.Collect(maps.Keys(r.catalog.Queues))))
+		known := slices.DeleteFunc(slices.Collect(maps.Keys(r.catalog.Queues)), func(name string) bool { return !r.by.sees(name) })
+		return bound, errorf(NotFound, "no queue %s%s", quote(v.From), source.Suggest(v.From, known))
 	case def.Topic:
 		return bound, errorf(Invalid, "%s is a topic, and a view needs a queue", quote(v.From))
 	}

@@ -23,6 +23,8 @@ type Rejection struct {
 
 	Message []byte // as it was sent
 	Omitted error  // why Message is nil
+
+	unconcealed error // if set, Reason depends on who reads it
 }
 
 // noteRejection counts and remembers a send whose Err is final.
@@ -33,7 +35,7 @@ func (c *Core) noteRejection(s *Send) {
 	n := s.producer.node
 	n.meter.add(Refusal, c.now())
 	sender := *s.producer.client // the original would keep its whole connection in memory
-	r := Rejection{Time: time.UnixMilli(c.now()), Node: n.name, Sender: &sender, Reason: s.Err.Error(), Size: len(s.raw), Message: s.raw}
+	r := Rejection{Time: time.UnixMilli(c.now()), Node: n.name, Sender: &sender, Reason: s.Err.Error(), Size: len(s.raw), Message: s.raw, unconcealed: s.unconcealed}
 	if r.Size > largestKept {
 		r.Message, r.Omitted = nil, errNotKept
 	}
@@ -49,5 +51,11 @@ func (c *Core) Rejections(by *Client) []Rejection {
 	all := slices.Clone(c.rejections)
 	c.unlock()
 	slices.Reverse(all)
-	return slices.DeleteFunc(all, func(r Rejection) bool { return !by.mayInspect(r.Node) })
+	all = slices.DeleteFunc(all, func(r Rejection) bool { return !by.mayInspect(r.Node) })
+	for i, r := range all {
+		if r.unconcealed != nil {
+			all[i].Reason = c.conceal(by, r.unconcealed).Error()
+		}
+	}
+	return all
 }

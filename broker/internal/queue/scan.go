@@ -58,7 +58,7 @@ func (c *Core) newScan(by *Client, sel Selection) (*scan, error) {
 	}
 	_, p, err := c.compileFor(q, qy)
 	if err != nil {
-		return nil, err
+		return nil, c.conceal(by, err)
 	}
 	s.view, s.partition, s.newest = &view{queue: q, typ: p.typ, index: p.index}, p.partition, c.lastID
 	return s, nil

@@ -7,7 +7,6 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/typesys"
-	"github.com/jpmq/jpmq/typesys/source"
 )
 
 // A messageType is one version of a type, with the number that entries know it by.
@@ -22,12 +21,13 @@ var untyped = &messageType{}
 
 // A schema is an immutable snapshot of the message types.
 type schema struct {
-	byName map[string]*messageType
-	byID   map[uint16]*messageType
+	catalog *defs.Catalog // that they come from
+	byName  map[string]*messageType
+	byID    map[uint16]*messageType
 }
 
-func emptySchema() *schema {
-	return &schema{byName: map[string]*messageType{}, byID: map[uint16]*messageType{0: untyped}}
+func emptySchema(catalog *defs.Catalog) *schema {
+	return &schema{catalog: catalog, byName: map[string]*messageType{}, byID: map[uint16]*messageType{0: untyped}}
 }
 
 func (s *schema) add(id uint16, def *typesys.Type) {
@@ -37,7 +37,7 @@ func (s *schema) add(id uint16, def *typesys.Type) {
 
 // with returns the schema for a newer catalog. Unchanged types keep their pointers.
 func (s *schema) with(catalog *defs.Catalog) (*schema, error) {
-	next := &schema{byName: maps.Clone(s.byName), byID: maps.Clone(s.byID)}
+	next := &schema{catalog: catalog, byName: maps.Clone(s.byName), byID: maps.Clone(s.byID)}
 	for name, t := range s.byName {
 		if catalog.Types[name] == nil {
 			delete(next.byName, name)
@@ -71,5 +71,5 @@ func (s *schema) find(name string) (*messageType, error) {
 	if t := s.byName[name]; t != nil {
 		return t, nil
 	}
-	return nil, errorf(NotFound, "unknown message type %s%s", quote(name), source.Suggest(name, slices.Collect(maps.Keys(s.byName))))
+	return nil, unknownType(name)
 }

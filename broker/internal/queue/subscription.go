@@ -53,6 +53,15 @@ func (s *subscription) key() subscriptionKey {
 
 func (s *subscription) named() bool { return s.durable || s.spec.Shared }
 
+// checkUse is for a client that found the subscription by its name, and so may not know its topic.
+func (s *subscription) checkUse(by *Client) error {
+	err := by.checkUse(auth.Receive, s.spec.Topic)
+	if err != nil && !by.sees(s.spec.Topic) {
+		return errorf(Unauthorized, "user %s lacks the receive right on the topic of the subscription %s", quote(by.User()), quote(s.spec.Name))
+	}
+	return err
+}
+
 // excludes reports whether no-local keeps a sender's messages out. A durable
 // subscription outlives connections, so there it goes by container.
 func (s *subscription) excludes(sender *Client) bool {
@@ -66,7 +75,8 @@ func (qy query) compileFilter(t *messageType) (*oql.Filter, error) {
 	if len(qy.preds) == 0 {
 		return nil, nil
 	}
-	return oql.CompileFilter(qy.preds, t.def)
+	filter, err := oql.CompileFilter(qy.preds, t.def)
+	return filter, misfit(t, err)
 }
 
 // subscribe seats a consumer at the subscription that it asks for. The link's
@@ -124,7 +134,7 @@ func (c *Core) subscribe(k *Consumer, topic *node, req Request) error {
 // idle one with other terms replaces it.
 func (c *Core) ensureSubscription(by *Client, topic *node, wanted *subscription) (*subscription, error) {
 	if old := c.subscriptions[wanted.key()]; old != nil && wanted.named() {
-		if err := by.checkUse(auth.Receive, old.spec.Topic); err != nil {
+		if err := old.checkUse(by); err != nil {
 			return nil, err
 		}
 		busy := len(old.queue.consumers) > 0
@@ -196,6 +206,9 @@ func (c *Core) Recall(by *Client, name string, global bool) (Request, error) {
 	s := c.subscriptions[which.key(by)]
 	if s == nil {
 		return Request{}, errorf(NotFound, "no durable subscription %s", quote(name))
+	}
+	if err := s.checkUse(by); err != nil {
+		return Request{}, err
 	}
 	which.Shared = s.spec.Shared
 	return Request{
