@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
@@ -14,12 +15,28 @@ type DropOptions struct {
 	Discard      bool   // messages
 	Detach       bool   // links
 	DryRun       bool
+	// Confirmed is the result of a dry run. The drop fails with ErrChanged if it would take more.
+	Confirmed *Dropped
 }
+
+// ErrChanged is the refusal of a confirmed drop that would take what its dry run did not count.
+var ErrChanged = errors.New("has gained messages or links since the dry run")
 
 // Dropped says what a drop removed.
 type Dropped struct {
 	Sort            Sort
 	Messages, Links int
+
+	id       uint64 // tells a queue from a later one of the same name
+	arrivals uint64 // so far; while this stands still, any messages are among those of before
+}
+
+// within reports whether d takes only what a dry run counted.
+func (d Dropped) within(counted Dropped) bool {
+	if d.Sort != counted.Sort || d.id != counted.id || d.Links > counted.Links || d.Messages > counted.Messages {
+		return false
+	}
+	return d.Messages == 0 || d.arrivals == counted.arrivals
 }
 
 // A drop is the part of a redefinition that removes one object.
@@ -75,7 +92,7 @@ func (c *Core) dropSubscription(d *drop) error {
 	q, err := c.queueAt(d.by, d.name, d.Subscription)
 	if err == nil {
 		// Nothing is paused, so the count takes in the sends on their way, which would go with it.
-		d.Dropped = Dropped{SubscriptionSort, int(q.count), len(q.consumers)}
+		d.Dropped = Dropped{SubscriptionSort, int(q.count), len(q.consumers), q.id, q.sub.meter.totals[Enqueued]}
 		err = d.checkLosses(q)
 	}
 	if err == nil && !d.DryRun {
@@ -91,6 +108,8 @@ func (c *Core) dropSubscription(d *drop) error {
 // checkLosses refuses to lose what the caller has not agreed to.
 func (d *drop) checkLosses(of any) error {
 	switch {
+	case d.Confirmed != nil && !d.within(*d.Confirmed):
+		return errorf(Precondition, "%s %w", of, ErrChanged)
 	case d.Links > 0 && !d.Detach:
 		return errorf(Locked, "%s has %s attached; stop its clients first, or ask to detach them", of, plural(d.Links, "link"))
 	case d.Messages > 0 && !d.Discard:
@@ -127,7 +146,7 @@ func (r *redefinition) checkDrop() (err error) {
 			return errorf(Locked, "%s is from %s; drop it first", d.by.access().Describe(name, "the view "+quote(name)), n)
 		}
 	}
-	d.Dropped = Dropped{Sort: sortOf(n.def), Links: len(n.producers)}
+	d.Dropped = Dropped{Sort: sortOf(n.def), Links: len(n.producers), id: n.id, arrivals: n.meter.totals[Enqueued]}
 	for _, q := range n.queues() {
 		// A rehearsal does not pause, so it cannot tell these from sends on their way to the disk.
 		if q.count > int64(q.entries.live) && !d.DryRun {

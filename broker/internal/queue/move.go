@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/jpmq/jpmq/amqp/message"
@@ -49,6 +50,7 @@ type mover struct {
 	to      string
 	dryRun  bool
 	targets map[string]target
+	values  replacements
 	Tally
 }
 
@@ -61,7 +63,7 @@ type target struct {
 // each message. With no target, dead letters go back to where they died. After an error,
 // the tally says how far it got.
 func (c *Core) Move(ctx context.Context, by *Client, sel Selection, to string, dryRun bool) (Tally, error) {
-	m := &mover{core: c, by: by, to: to, dryRun: dryRun, targets: map[string]target{}}
+	m := &mover{core: c, by: by, to: to, dryRun: dryRun, targets: map[string]target{}, values: newReplacements(sel.Confirmed)}
 	defer m.close()
 	var (
 		refs []ref
@@ -73,7 +75,11 @@ func (c *Core) Move(ctx context.Context, by *Client, sel Selection, to string, d
 	for len(refs) > 0 && err == nil {
 		if err = ctx.Err(); err == nil {
 			refs, err = m.round(refs)
+			sel.report(m.Tally)
 		}
+	}
+	if dryRun {
+		m.Replaced, m.Counted.Replaced = m.values.count, slices.Sorted(slices.Values(m.values.ids))
 	}
 	return m.Tally, err
 }
@@ -195,6 +201,9 @@ func (m *mover) commit(sends []*Send) error {
 	err := <-done
 	if err == nil {
 		m.Done += len(w.sends)
+		if !m.dryRun {
+			m.Replaced += m.values.committed(w.sends)
+		}
 		return nil
 	}
 	for i := range w.settlements {
@@ -218,13 +227,18 @@ func (m *mover) admit(s *Send) bool {
 		s.Err = errors.New("no subscription of " + s.producer.node.String() + " would take it")
 	case s.entry.Expires != 0 && s.entry.Expires <= c.now():
 		s.Err = errors.New("its absolute-expiry-time has passed, so it would expire at once")
+	case m.values.exceeds(s):
+		s.Err = errors.New("under last_value_by it would replace a message that the dry run did not count")
 	case m.dryRun:
 		m.Done++
+		m.Counted.Taken = append(m.Counted.Taken, s.cargo.from.seq)
+		m.values.add(s)
 		return false
 	default:
 		s.Err = c.admit(s)
 	}
 	if s.Err == nil {
+		m.values.add(s)
 		return true
 	}
 	if m.Refused++; len(m.Refusals) < mostLeftovers {

@@ -164,7 +164,7 @@ func TestDropTakesOnlyWhatItIsAllowedTo(t *testing.T) {
 	txn.Rollback()
 
 	got, err := r.Drop(r.client, "q", DropOptions{Discard: true, Detach: true, DryRun: true})
-	if r.must(err); got != (Dropped{QueueSort, 2, 1}) || taker.ended() != nil {
+	if r.must(err); got.Sort != QueueSort || got.Messages != 2 || got.Links != 1 || taker.ended() != nil {
 		t.Errorf("the dry run gave %+v, and left the consumer with %v", got, taker.ended())
 	}
 	r.must(drop("q", force))

@@ -16,6 +16,21 @@ type Tally struct {
 	Skipped  int // held by a consumer, or gone meanwhile
 	Refused  int // by the target of a move
 	Refusals []Leftover
+	Replaced int // in the target of a move, under last_value_by
+
+	Counted Counted // by a dry run
+}
+
+// Counted names the messages that a dry run would touch, by their ids in ascending order.
+type Counted struct {
+	Taken    []uint64
+	Replaced []uint64 // of those that are in the target already
+}
+
+func (sel *Selection) report(t Tally) {
+	if sel.Progress != nil {
+		sel.Progress(t)
+	}
 }
 
 // Purge deletes a selection but for what consumers hold, and returns when that is on
@@ -33,11 +48,17 @@ func (c *Core) Purge(ctx context.Context, by *Client, sel Selection, dryRun bool
 		for _, r := range round {
 			if q.available(r) == nil {
 				t.Skipped++
-			} else if t.Done++; !dryRun {
+				continue
+			}
+			t.Done++
+			if dryRun {
+				t.Counted.Taken = append(t.Counted.Taken, r.seq)
+			} else {
 				c.remove(q, r.slot)
 			}
 		}
 		c.unlock()
+		sel.report(t)
 		runtime.Gosched() // links come first
 	}
 	return t, cmp.Or(c.Sync(), err)

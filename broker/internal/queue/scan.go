@@ -18,6 +18,11 @@ type Selection struct {
 	IDs          []uint64 // if any, only these
 	State        State    // if set, only in this
 	Limit        int      // if set, only the first in dequeue order
+
+	// Confirmed keeps a purge or a move to what its dry run counted. It takes the place of IDs.
+	Confirmed *Counted
+	// Progress, if set, is given the tally after each round of a purge or a move.
+	Progress func(Tally)
 }
 
 // A scan finds a selection by reading the whole queue, a round at a time. It builds
@@ -27,7 +32,8 @@ type scan struct {
 	core      *Core
 	view      *view // of no queue's; only for evaluating
 	partition string
-	ids       map[uint64]bool
+	byID      bool
+	ids       []uint64 // ascending
 	state     State
 	newest    uint64 // what arrives later is left out, so that a scan ends
 }
@@ -40,9 +46,9 @@ func (c *Core) newScan(by *Client, sel Selection) (*scan, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{core: c, state: sel.State, ids: map[uint64]bool{}}
-	for _, id := range sel.IDs {
-		s.ids[id] = true
+	s := &scan{core: c, state: sel.State, byID: len(sel.IDs) > 0, ids: slices.Sorted(slices.Values(sel.IDs))}
+	if sel.Confirmed != nil {
+		s.byID, s.ids = true, sel.Confirmed.Taken
 	}
 
 	c.mu.Lock()
@@ -133,7 +139,7 @@ func (s *scan) nextRound(batch []snapshot, slot int) (_ []snapshot, next int, mo
 		e := q.entries.at(uint32(slot))
 		switch {
 		case e.seq == 0 || e.seq > s.newest || !v.covers(e.typ):
-		case len(s.ids) > 0 && !s.ids[e.seq]:
+		case s.byID && !hasID(s.ids, e.seq):
 		case s.state != "" && s.state != q.stateOf(e):
 		default:
 			batch = append(batch, c.snapshot(q, uint32(slot)))
@@ -141,6 +147,11 @@ func (s *scan) nextRound(batch []snapshot, slot int) (_ []snapshot, next int, mo
 		}
 	}
 	return batch, slot, slot < q.entries.slots(), nil
+}
+
+func hasID(ascending []uint64, id uint64) bool {
+	_, found := slices.BinarySearch(ascending, id)
+	return found
 }
 
 // A shortlist keeps the first few of the items that it is offered.
