@@ -55,6 +55,7 @@ type api struct {
 	started time.Time
 	// Browses, purges and moves, and large bodies take turns, so that callers cannot crowd out the links.
 	scans, changes, uploads turns
+	plans                   plans
 }
 
 // A route is one operation of openapi.yaml.
@@ -78,11 +79,13 @@ func (a *api) routes() []route {
 		{del, "/types/{name}", "dry_run", a.dropType},
 		{get, "/queues", "", a.listQueues},
 		{get, "/queues/{name}", "", a.getQueue},
-		{del, "/queues/{name}", "subscription dry_run discard detach", a.dropQueue},
+		{del, "/queues/{name}", "subscription dry_run discard detach plan", a.dropQueue},
 		{get, "/queues/{name}/messages", "subscription type sp of state limit after", a.browse},
 		{post, "/queues/{name}/messages", "", a.send},
 		{post, "/queues/{name}/purge", "subscription", a.purge},
 		{post, "/queues/{name}/move", "subscription to", a.move},
+		{get, "/plans/{id}", "", a.getPlan},
+		{del, "/plans/{id}", "", a.cancelPlan},
 		{post, "/explain", "", a.explain},
 		{get, "/connections", "", a.listConnections},
 		{get, "/consumers", "queue", a.listConsumers},

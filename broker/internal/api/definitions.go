@@ -48,38 +48,6 @@ func (a *api) applyDefinitions(r *request) (any, error) {
 	return map[string][]string{"defined": names}, err
 }
 
-type droppedJSON struct {
-	Kind     queue.Sort `json:"kind"`
-	Name     string     `json:"name"`
-	Messages int        `json:"messages"`
-	Links    int        `json:"links"`
-}
-
-func (a *api) dropType(r *request) (any, error) {
-	dryRun := r.flag("dry_run")
-	if r.err != nil {
-		return nil, r.err
-	}
-	d, err := a.Core.DropType(r.by, r.name(), dryRun)
-	return reportDrop(r, d, dryRun, err)
-}
-
-func (a *api) dropQueue(r *request) (any, error) {
-	o := queue.DropOptions{Subscription: r.subscription(), Discard: r.flag("discard"), Detach: r.flag("detach"), DryRun: r.flag("dry_run")}
-	if r.err != nil {
-		return nil, r.err
-	}
-	d, err := a.Core.Drop(r.by, r.name(), o)
-	return reportDrop(r, d, o.DryRun, err)
-}
-
-func reportDrop(r *request, d queue.Dropped, dryRun bool, err error) (any, error) {
-	if err == nil && !dryRun {
-		r.audit("dropped a "+string(d.Sort), zap.String("name", r.name()), zap.Int("messages", d.Messages), ifGiven("subscription", r.query.Get("subscription")))
-	}
-	return droppedJSON{d.Sort, r.name(), d.Messages, d.Links}, err
-}
-
 type typeJSON struct {
 	Name  string     `json:"name"`
 	Text  string     `json:"text"`

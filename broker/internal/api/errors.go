@@ -29,6 +29,7 @@ var (
 	notFound         = code{"not_found", http.StatusNotFound}
 	methodNotAllowed = code{"method_not_allowed", http.StatusMethodNotAllowed}
 	conflict         = code{"conflict", http.StatusConflict}
+	stalePlan        = code{"stale_plan", http.StatusConflict}
 	tooLarge         = code{"too_large", http.StatusRequestEntityTooLarge}
 	tooManyRequests  = code{"too_many_requests", http.StatusTooManyRequests}
 	internal         = code{"internal", http.StatusInternalServerError}
@@ -73,6 +74,8 @@ func codeOf(err error) code {
 	switch coded, ok := errors.AsType[codedError](err); {
 	case errors.Is(err, persist.ErrFull):
 		return exhausted
+	case errors.Is(err, queue.ErrChanged):
+		return stalePlan
 	case ok:
 		return coded.code
 	}

@@ -76,7 +76,15 @@ func (a *api) explain(r *request) (any, error) {
 		}
 	}
 	if p := x.Plan; p != nil {
-		out.Plan = &planJSON{p.Strategy, reasons(p), p.View, p.Messages, p.Building}
+		s, err := a.Core.Status(r.by, in.Queue)
+		if err != nil {
+			return nil, err
+		}
+		hidden := r.hidesQueue(s)
+		if hidden {
+			p.Messages, p.Consumers = 0, 0
+		}
+		out.Plan = &planJSON{p.Strategy, reasons(p, hidden), p.View, p.Messages, p.Building}
 	}
 	return out, nil
 }
@@ -107,7 +115,7 @@ func withDatesAsText(v any) any {
 }
 
 // reasons puts a plan in plain words, a sentence at a time.
-func reasons(p *queue.Plan) (sentences []string) {
+func reasons(p *queue.Plan, countsHidden bool) (sentences []string) {
 	say := func(when bool, format string, args ...any) {
 		if when {
 			sentences = append(sentences, fmt.Sprintf(format, args...))
@@ -129,7 +137,8 @@ func reasons(p *queue.Plan) (sentences []string) {
 		say(p.Building, "It is still being built, and the consumer would wait for that.")
 	case queue.ByScan:
 		say(true, "Scan: %s needs a new view, since none has the same type, SP and OF.", consumer)
-		say(p.Messages == 0, "There is no message to evaluate now, so it would be ready at once.")
+		say(countsHidden, "The broker would evaluate the queue's messages once, and only this consumer would wait.")
+		say(p.Messages == 0 && !countsHidden, "There is no message to evaluate now, so it would be ready at once.")
 		say(p.Messages > 0 && p.ReadsStore, "The broker would read and evaluate %d stored %s once, and only this consumer would wait.", p.Messages, messageNoun(p.Messages))
 		say(p.Messages > 0 && !p.ReadsStore, "The broker would rank %d %s once without reading any, and only this consumer would wait.", p.Messages, messageNoun(p.Messages))
 		say(p.View == "" && !p.SP, "Only the type sets it apart from the queue's own order.")

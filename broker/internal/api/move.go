@@ -1,68 +1,27 @@
 package api
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/queue"
 )
 
-// given is a field that remembers if it was there. In a selection, one that is null or
-// blank is a mistake, since taking it for absent would select more than was meant.
-type given[T any] struct {
-	value   T
-	present bool
-}
-
-func (g *given[T]) UnmarshalJSON(data []byte) error {
-	g.present = true
-	return json.Unmarshal(data, &g.value)
-}
-
-type selectionJSON struct {
-	Type   given[string]   `json:"type"`
-	SP     given[string]   `json:"sp"`
-	OF     given[string]   `json:"of"`
-	IDs    given[[]string] `json:"ids"`
-	Limit  given[int]      `json:"limit"`
-	DryRun given[*bool]    `json:"dry_run"`
-}
-
-func (r *request) selection() (sel queue.Selection, dryRun bool, err error) {
-	var in selectionJSON
-	if err := r.decode(smallBody, "", &in); err != nil {
-		return sel, false, err
-	}
-	for name, blank := range map[string]bool{
-		"type":    in.Type.present && in.Type.value == "",
-		"sp":      in.SP.present && strings.TrimSpace(in.SP.value) == "",
-		"of":      in.OF.present && strings.TrimSpace(in.OF.value) == "",
-		"ids":     in.IDs.present && len(in.IDs.value) == 0,
-		"dry_run": in.DryRun.present && in.DryRun.value == nil,
-	} {
-		if blank {
-			r.faultf("%s is empty; give it a value or leave it out", name)
-		}
-	}
-	if in.Limit.present && in.Limit.value < 1 {
-		r.faultf("limit must be at least 1")
-	}
-	sel = queue.Selection{
-		Name: r.name(), Subscription: r.subscription(), Type: in.Type.value, SP: in.SP.value, OF: in.OF.value, Limit: in.Limit.value,
-		IDs: mapped(in.IDs.value, func(id string) uint64 { return r.id("message", id) }),
-	}
-	return sel, in.DryRun.value != nil && *in.DryRun.value, r.err
-}
+const mostRefusals = 100
 
 type tallyJSON struct {
-	Matched  int           `json:"matched"`
-	Done     int           `json:"done"`
-	Skipped  int           `json:"skipped"`
-	Refused  int           `json:"refused"`
-	Refusals []refusalJSON `json:"refusals"`
+	Matched   int           `json:"matched"`
+	Done      int           `json:"done"`
+	Skipped   int           `json:"skipped"`
+	Refused   int           `json:"refused"`
+	Refusals  []refusalJSON `json:"refusals"`
+	Replaced  int           `json:"replaced"`
+	Cancelled int           `json:"cancelled,omitempty"`
+	Plan      string        `json:"plan,omitempty"`
 }
 
 type refusalJSON struct {
@@ -70,34 +29,95 @@ type refusalJSON struct {
 	Reason string `json:"reason"`
 }
 
+func describeTally(t queue.Tally, cancelled int) tallyJSON {
+	return tallyJSON{
+		Matched: t.Done + t.Skipped + t.Refused + cancelled,
+		Done:    t.Done, Skipped: t.Skipped, Refused: t.Refused, Replaced: t.Replaced, Cancelled: cancelled,
+		Refusals: mapped(t.Refusals[:min(len(t.Refusals), mostRefusals)], func(l queue.Leftover) refusalJSON {
+			return refusalJSON{idText(l.ID), l.Reason.Error()}
+		}),
+	}
+}
+
+// A removal is a purge or a move.
+type removal struct {
+	verb, past string
+	run        func(sel queue.Selection, dryRun bool) (queue.Tally, error)
+}
+
 func (a *api) purge(r *request) (any, error) {
-	return a.takeOut(r, "purged", func(sel queue.Selection, dryRun bool) (queue.Tally, error) {
+	return a.takeOut(r, removal{"purge", "purged", func(sel queue.Selection, dryRun bool) (queue.Tally, error) {
 		return a.Core.Purge(r.Context(), r.by, sel, dryRun)
-	})
+	}})
 }
 
 func (a *api) move(r *request) (any, error) {
-	return a.takeOut(r, "moved", func(sel queue.Selection, dryRun bool) (queue.Tally, error) {
+	return a.takeOut(r, removal{"move", "moved", func(sel queue.Selection, dryRun bool) (queue.Tally, error) {
 		return a.Core.Move(r.Context(), r.by, sel, r.query.Get("to"), dryRun)
-	})
+	}})
 }
 
-func (a *api) takeOut(r *request, verb string, act func(queue.Selection, bool) (queue.Tally, error)) (any, error) {
-	sel, dryRun, err := r.selection()
-	if err == nil {
-		err = a.changes.take(r)
-	}
+func (a *api) takeOut(r *request, how removal) (any, error) {
+	sel, err := r.selection()
 	if err != nil {
 		return nil, err
 	}
-	t, err := act(sel, dryRun)
-	if t.Done > 0 && !dryRun {
-		r.audit(verb+" messages", zap.String("from", sel.Name), zap.Int("count", t.Done),
-			ifGiven("subscription", r.query.Get("subscription")), ifGiven("sp", sel.SP), ifGiven("to", r.query.Get("to")))
-		if err != nil {
-			err = fmt.Errorf("%s %d and then stopped: %w", verb, t.Done, explainCancel(err))
-		}
+	asked := action{how.verb, sel.Name, sel.Subscription, r.query.Get("to")}
+	if sel.plan != "" {
+		return a.takeOutPlanned(r, how, sel, asked)
 	}
-	refusals := mapped(t.Refusals, func(l queue.Leftover) refusalJSON { return refusalJSON{idText(l.ID), l.Reason.Error()} })
-	return tallyJSON{t.Done + t.Skipped + t.Refused, t.Done, t.Skipped, t.Refused, refusals}, err
+	t, err := a.runRemoval(r, how, sel)
+	if err != nil {
+		return nil, err
+	}
+	answer := describeTally(t, 0)
+	if sel.dryRun {
+		answer.Plan = a.plans.add(r, &plan{action: asked, sp: sel.SP, dryRun: t})
+	}
+	return answer, nil
+}
+
+// takeOutPlanned carries out a plan. Its answer accounts for every message that the dry run matched.
+func (a *api) takeOutPlanned(r *request, how removal, sel selection, asked action) (any, error) {
+	p, err := a.plans.start(r, sel.plan, asked)
+	if err != nil {
+		return nil, err
+	}
+	defer a.plans.finish(p)
+	sel.Confirmed, sel.logged = &p.dryRun.Counted, p.sp
+	sel.Progress = func(t queue.Tally) { a.plans.advance(p, t) }
+	t, err := a.runRemoval(r, how, sel)
+
+	unreached, cancelled := p.dryRun.Done-t.Done-t.Skipped-t.Refused, 0
+	switch {
+	case err == nil:
+		t.Skipped += unreached // they had left the queue
+	case errors.Is(err, errCancelled):
+		cancelled = unreached
+	default:
+		return nil, err
+	}
+	t.Skipped += p.dryRun.Skipped
+	t.Refused += p.dryRun.Refused
+	t.Refusals = slices.Concat(t.Refusals, p.dryRun.Refusals)
+	return describeTally(t, cancelled), nil
+}
+
+// runRemoval waits for its turn, and logs what it changed even if it fails part of the way.
+func (a *api) runRemoval(r *request, how removal, sel selection) (t queue.Tally, err error) {
+	if err = a.changes.take(r); err == nil {
+		t, err = how.run(sel.Selection, sel.dryRun)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = explainCancel(context.Cause(r.Context()))
+	}
+	if t.Done == 0 || sel.dryRun {
+		return t, err
+	}
+	r.audit(how.past+" messages", zap.String("from", sel.Name), zap.Int("count", t.Done),
+		ifGiven("subscription", r.query.Get("subscription")), ifGiven("sp", sel.logged), ifGiven("to", r.query.Get("to")))
+	if err != nil {
+		err = fmt.Errorf("%s %d and then stopped: %w", how.past, t.Done, err)
+	}
+	return t, err
 }

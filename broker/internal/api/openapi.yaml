@@ -123,6 +123,10 @@ paths:
           in: query
           description: Detach its producers and consumers. Without it, a node that has any is refused.
           schema: {type: boolean}
+        - name: plan
+          in: query
+          description: The `plan` of a dry run. The drop fails with `stale_plan` if it would take a message that the dry run did not count, or more links.
+          schema: {type: string}
       responses:
         "200": {$ref: "#/components/responses/Dropped"}
         default: {$ref: "#/components/responses/Error"}
@@ -210,6 +214,33 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}
       responses:
         "200": {$ref: "#/components/responses/Tally"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /plans/{id}:
+    parameters:
+      - {name: id, in: path, required: true, description: The `plan` of one of the caller's dry runs., schema: {type: string}}
+    get:
+      operationId: getPlan
+      summary: How far a confirmed purge or move has come. A plan is gone once that has ended.
+      responses:
+        "200":
+          description: The progress.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [total, done, skipped, refused]
+                properties:
+                  total: {type: integer, description: The `done` of the dry run.}
+                  done: {type: integer}
+                  skipped: {type: integer}
+                  refused: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: cancelPlan
+      summary: Stop a confirmed purge or move. Its own request then answers with what it did.
+      responses:
+        "204": {description: "It stops within 512 messages, or will not start."}
         default: {$ref: "#/components/responses/Error"}
 
   /explain:
@@ -315,18 +346,22 @@ components:
               name: {type: string}
               messages: {type: integer, description: The messages deleted with it.}
               links: {type: integer, description: The links detached from it.}
+              plan: {type: string, description: "From a dry run, but not of a type. It holds the real drop to what was counted."}
     Tally:
       description: What was done and is on disk, or what would be.
       content:
         application/json:
           schema:
             type: object
-            required: [matched, done, skipped, refused, refusals]
+            required: [matched, done, skipped, refused, refusals, replaced]
             properties:
-              matched: {type: integer, description: "The messages selected: done + skipped + refused."}
+              matched: {type: integer, description: "The messages selected: done + skipped + refused + cancelled. For a plan, those of its dry run."}
               done: {type: integer}
               skipped: {type: integer, description: Held by a consumer or gone meanwhile.}
               refused: {type: integer, description: Refused by the target and left in place.}
+              replaced: {type: integer, description: "The messages that a move replaces under its target's last_value_by, its own included."}
+              cancelled: {type: integer, description: Not reached because the plan was cancelled. Absent if there are none.}
+              plan: {type: string, description: From a dry run. It holds the real run to what was counted.}
               refusals:
                 type: array
                 description: The first 100 of those.
@@ -344,8 +379,8 @@ components:
       properties:
         code:
           type: string
-          description: Each has one status, which is 400, 401, 403, 404, 405, 409, 413, 429, 500, 503 or 507 in this order.
-          enum: [invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, too_large, too_many_requests, internal, unavailable, exhausted]
+          description: Each has one status, which is 400, 401, 403, 404, 405, 409, 409, 413, 429, 500, 503 or 507 in this order.
+          enum: [invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, stale_plan, too_large, too_many_requests, internal, unavailable, exhausted]
         message: {type: string, description: For people. It may have several lines and a caret.}
         positions:
           type: array
@@ -422,6 +457,7 @@ components:
             types: {type: array, items: {type: string}, description: Empty if it is untyped.}
             definition: {type: string, description: Absent for a temporary node and a generated dead-letter queue.}
             from: {type: string, description: The queue of a view.}
+            counts_hidden: {type: boolean, description: "True for a view of a queue that the caller has no right to. Its counts are then 0, but for its consumers."}
             dead_letter: {type: string, description: "Where its dead letters go. That queue may not exist yet. Absent if they are discarded, and for a dead-letter queue that has no definition."}
             dead_letter_of: {type: array, items: {type: string}, description: The nodes whose dead letters come here.}
             subscriptions:
@@ -516,6 +552,7 @@ components:
         ids: {type: array, minItems: 1, items: {type: string}}
         limit: {type: integer, minimum: 1}
         dry_run: {type: boolean, description: "Change nothing. A move still validates, but cannot foresee a full target."}
+        plan: {type: string, description: "The `plan` of a dry run, in place of every other field. It works once."}
 
     Question:
       type: object

@@ -1,6 +1,9 @@
 package api
 
-import "github.com/jpmq/jpmq/broker/internal/queue"
+import (
+	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/queue"
+)
 
 type queueJSON struct {
 	Name         string     `json:"name"`
@@ -12,6 +15,7 @@ type queueJSON struct {
 	From         string     `json:"from,omitempty"`
 	DeadLetter   string     `json:"dead_letter,omitempty"`
 	DeadLetterOf []string   `json:"dead_letter_of,omitempty"`
+	CountsHidden bool       `json:"counts_hidden,omitempty"`
 	countsJSON
 	Subscriptions []subscriptionJSON `json:"subscriptions,omitempty"`
 }
@@ -51,21 +55,32 @@ type eventsJSON[N any] struct {
 }
 
 func (a *api) listQueues(r *request) (any, error) {
-	return mapped(a.Core.Statuses(r.by), describeQueue), nil
+	return mapped(a.Core.Statuses(r.by), r.describeQueue), nil
 }
 
 func (a *api) getQueue(r *request) (any, error) {
 	s, err := a.Core.Status(r.by, r.name())
-	return describeQueue(s), err
+	return r.describeQueue(s), err
 }
 
-func describeQueue(s queue.Status) queueJSON {
+// hidesQueue reports whether s is a view of a queue that the caller has no right to. A
+// view's figures are those of its whole queue, so they are not for that caller.
+func (r *request) hidesQueue(s queue.Status) bool {
+	may := r.by.Rights.May
+	return s.From != "" && !may(auth.Receive, s.From) && !may(auth.Send, s.From) && !may(auth.Define, s.From)
+}
+
+func (r *request) describeQueue(s queue.Status) queueJSON {
+	hidden := r.hidesQueue(s)
+	if hidden {
+		s.Counts = queue.Counts{Consumers: s.Consumers}
+	}
 	if len(s.DeadLetterOf) > 0 && s.Definition == "" {
 		s.DeadLetter = "" // a dead letter moves on only if a definition says so
 	}
 	return queueJSON{
 		Name: s.Name, Kind: s.Sort, Durable: s.Durable, Temporary: s.Temporary, Types: s.Types,
-		Definition: s.Definition, From: s.From, DeadLetter: s.DeadLetter, DeadLetterOf: s.DeadLetterOf,
+		Definition: s.Definition, From: s.From, DeadLetter: s.DeadLetter, DeadLetterOf: s.DeadLetterOf, CountsHidden: hidden,
 		countsJSON: describeCounts(s.Counts), Subscriptions: mapped(s.Subscriptions, describeSubscription),
 	}
 }

@@ -68,6 +68,9 @@ func checkAgainstSpec(a answer, sent string) {
 	segments := strings.Split(strings.TrimPrefix(req.URL.EscapedPath(), "/api/v1"), "/")
 	if len(segments) > 2 && segments[1] != "definitions" {
 		segments[2] = "{name}"
+		if segments[1] == "plans" {
+			segments[2] = "{id}"
+		}
 	}
 	route := &routers.Route{Spec: spec, Path: strings.Join(segments, "/"), Method: req.Method}
 	if route.PathItem = spec.Paths.Value(route.Path); route.PathItem == nil || route.PathItem.GetOperation(req.Method) == nil {
@@ -75,7 +78,7 @@ func checkAgainstSpec(a answer, sent string) {
 	}
 	route.Operation = route.PathItem.GetOperation(req.Method)
 	in := &openapi3filter.RequestValidationInput{
-		Request: req, Route: route, PathParams: map[string]string{"name": "any"},
+		Request: req, Route: route, PathParams: map[string]string{"name": "any", "id": "any"},
 		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true},
 	}
 	if a.StatusCode < http.StatusMultipleChoices {
