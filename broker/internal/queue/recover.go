@@ -209,7 +209,7 @@ func (r *recovery) restoreDefinitions() (err error) {
 			return fmt.Errorf("subscription %s: %w", quote(s.value.Name), err)
 		}
 	}
-	unchanged := &redefinition{core: c, catalog: c.catalog, schema: schema}
+	unchanged := &redefinition{core: c, by: &Client{}, catalog: c.catalog, schema: schema}
 	for _, v := range r.views {
 		def := c.catalog.Views[v.value.Name]
 		if def == nil {
