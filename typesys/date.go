@@ -1,6 +1,11 @@
 package typesys
 
-import "time"
+import (
+	"regexp"
+	"time"
+
+	"github.com/jpmq/jpmq/internal/decimal"
+)
 
 // DateForms describes the texts that ParseDate takes, for use in a message.
 const DateForms = "ISO 8601 text such as 2026-01-31, 2026-01-31T09:30 or 2026-01-31 09:30:00.250+01:00"
@@ -8,7 +13,9 @@ const DateForms = "ISO 8601 text such as 2026-01-31, 2026-01-31T09:30 or 2026-01
 // ParseDate returns the instant that ISO 8601 text names, in milliseconds since
 // 1970. The text is a date, or a date and a time joined by T or a space.
 // Seconds, a fraction and an offset are optional; without an offset the time
-// is UTC. Digits finer than a millisecond are dropped.
+// is UTC. Digits finer than a millisecond are dropped. A zone's name in brackets
+// may follow an offset, and plays no part. A leap second, 23:59:60 in UTC, is read
+// as the last millisecond of its day.
 func ParseDate[T string | []byte](text T) (ms int64, ok bool) {
 	if len(text) < len("2006-01-02") || text[4] != '-' || text[7] != '-' {
 		return 0, false
@@ -29,34 +36,84 @@ func ParseDate[T string | []byte](text T) (ms int64, ok bool) {
 	if c := text[10]; c != 'T' && c != 't' && c != ' ' {
 		return 0, false
 	}
-	clock, rest, ok := parseClock(text[11:])
+	clock, leap, rest, ok := parseClock(text[11:])
 	if !ok {
 		return 0, false
 	}
-	offset, ok := parseOffset(rest)
+	offset, ok := parseOffset(withoutZone(rest))
 	if !ok {
 		return 0, false
 	}
-	return ms + int64(clock-offset), true
+	ms += int64(clock - offset)
+	if leap && (ms+1)%(24*time.Hour).Milliseconds() != 0 {
+		return 0, false
+	}
+	return ms, true
+}
+
+var zoneAlone = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt ][\d:.,]+(\[.*\]| ?[A-Za-z][\w/]+)$`)
+
+// ExplainDate says what is wrong with a text that ParseDate does not take.
+func ExplainDate(text string) string {
+	if zoneAlone.MatchString(text) {
+		return "a zone name alone does not fix the instant, since zones change their clocks; add Z or an offset, as in 2026-01-31T09:30:00+01:00[Europe/Paris]"
+	}
+	return "a DATE is an AMQP timestamp or " + DateForms
+}
+
+// withoutZone drops the [Europe/Paris] that may follow an offset.
+func withoutZone[T string | []byte](text T) T {
+	end := len(text) - 1
+	if end < 0 || text[end] != ']' {
+		return text
+	}
+	start := end
+	for start > 0 && text[start-1] > ' ' && text[start-1] <= '~' && text[start-1] != '[' && text[start-1] != ']' {
+		start--
+	}
+	if start < 2 || start == end || text[start-1] != '[' {
+		return text
+	}
+	return text[:start-1]
+}
+
+// The instants that a number may name are those that a text can: the years 0000 to 9999.
+// That also catches most numbers that are in the wrong unit.
+const firstDate, lastDate = -62_167_219_200_000, 253_402_300_799_999
+
+var nanosecond, _ = decimal.Parse("1e-6") // in milliseconds
+
+// dateFromCount returns the instant so many units after the start of 1970.
+func dateFromCount(count decimal.Decimal, unit time.Duration) (Value, bool) {
+	scale, _ := decimal.FromInt(int64(unit)).Mul(nanosecond)
+	exact, ok := count.Mul(scale)
+	ms, fits := exact.Floor().Int64()
+	return intValue(ms), ok && fits && firstDate <= ms && ms <= lastDate
 }
 
 // parseClock reads hh:mm[:ss[.fraction]] as milliseconds since midnight.
-func parseClock[T string | []byte](text T) (ms int, rest T, ok bool) {
+func parseClock[T string | []byte](text T) (ms int, leap bool, rest T, ok bool) {
 	hour, minute := twoDigits(text, 0, 23), twoDigits(text, 3, 59)
 	if hour < 0 || minute < 0 || text[2] != ':' {
-		return 0, rest, false
+		return 0, false, rest, false
 	}
 	ms, text = (hour*60+minute)*60_000, text[5:]
 	if len(text) == 0 || text[0] != ':' {
-		return ms, text, true
+		return ms, false, text, true
 	}
-	second := twoDigits(text, 1, 59)
+	second := twoDigits(text, 1, 60)
 	if second < 0 {
-		return 0, rest, false
+		return 0, false, rest, false
 	}
-	ms, text = ms+second*1000, text[3:]
+	fraction, rest, ok := parseFraction(text[3:])
+	const lastOfMinute = 59_999
+	return ms + min(second*1000+fraction, lastOfMinute), second == 60, rest, ok
+}
+
+// parseFraction reads nothing, or a point or comma and digits, as milliseconds.
+func parseFraction[T string | []byte](text T) (ms int, rest T, ok bool) {
 	if len(text) == 0 || text[0] != '.' && text[0] != ',' {
-		return ms, text, true
+		return 0, text, true
 	}
 	end := 1
 	for scale := 100; end < len(text) && isDigit(text[end]); scale /= 10 {

@@ -1,6 +1,10 @@
 package typesys
 
-import "math"
+import (
+	"math"
+
+	"github.com/jpmq/jpmq/internal/decimal"
+)
 
 // A Doc is a validated body: a flat, pointer-free table of its values. It is
 // valid until the next Read, and while the message's bytes stay unchanged.
@@ -8,28 +12,33 @@ import "math"
 //
 // A node is a run of the table that holds the fields that the body gave,
 // sorted by slot. Absent fields take no room, so the table grows with the
-// body and not with the width of its type.
+// body and not with the width of its type. A map is a run of its sorted keys,
+// followed by a run of their values.
 type Doc struct {
 	root     Value
 	table    []Value
-	borrowed [][]byte // long texts, where they lie in the message
-	copied   []byte   // texts that are short, or had to be decoded
+	borrowed [][]byte          // long texts, where they lie in the message
+	copied   []byte            // texts that are short, or had to be decoded
+	decimals []decimal.Decimal // all but 0
 
 	// The rest serves Read.
 	maxDepth  int
 	only      *Projection // during Reread
 	pending   []Value     // members of the nodes and references still open
-	repeats   [2]Value    // shared runs of zeros and of ones; see repeat
+	entries   []entry     // of the maps still open
+	repeats   []Value     // shared runs of one value; see repeat
 	joined    []byte      // a body that came in several data sections
 	unescaped []byte      // the latest JSON string that had escapes
 }
 
-// A Value is a scalar, a list, a reference or a node of one Doc. The field's
-// declaration says which, and so which accessor applies. The zero Value is null.
+// A Value is a scalar, a list, a map, a reference or a node of one Doc. The field's
+// declaration says which, and so which accessor applies. In an ANY, the Value
+// itself says. The zero Value is null.
 type Value struct {
 	bits uint64 // a number, or the start and length of a run of bytes or values
 	slot int32
 	form form
+	kind Kind // only in an ANY
 }
 
 type form uint8
@@ -40,6 +49,9 @@ const (
 	inBorrowed      // bytes, by their index
 	inCopied        // bytes
 	inTable         // a list, a reference or a node
+	inMap           // the values of a map
+	inDecimals      // by index, counting from 1; 0 is zero
+	opaque          // in an ANY, what no kind can hold
 )
 
 func intValue(n int64) Value     { return Value{bits: uint64(n), form: number} }
@@ -79,13 +91,14 @@ func (d *Doc) Field(node Value, slot int) Value {
 	return Value{}
 }
 
-// Items returns the scalars of a LIST, or the nodes of a reference (whatever
-// its bounds). None of them is null. A null v has none.
+// Items returns the items of a list, the values of a map in the order of its keys,
+// or the nodes of a reference (whatever its bounds). An item is null only where its
+// declaration is Nullable. A null v has none.
 func (d *Doc) Items(v Value) []Value {
 	return d.table[v.bits>>32:][:uint32(v.bits)]
 }
 
-// Bytes returns a STRING, a BINARY, or the canonical text of an IDENT that
+// Bytes returns a STRING, an ENUM, a BINARY, or the canonical text of an IDENT that
 // IsText. The caller must not change them.
 func (d *Doc) Bytes(v Value) []byte {
 	if v.form == inBorrowed {
@@ -93,6 +106,27 @@ func (d *Doc) Bytes(v Value) []byte {
 	}
 	return d.copied[v.bits>>32:][:uint32(v.bits):uint32(v.bits)]
 }
+
+// Decimal returns a DECIMAL.
+func (d *Doc) Decimal(v Value) decimal.Decimal {
+	if v.bits == 0 {
+		return decimal.Decimal{}
+	}
+	return d.decimals[v.bits-1]
+}
+
+// Kind says which accessor applies to a value that is, or lies in, an ANY.
+//
+// A number is an Integer if it is whole and fits one, a Decimal if only that can keep
+// its digits, and otherwise a Real. An AMQP timestamp is a Date and a uuid an Ident.
+// The kind is Any for a list, for a map, and for what no kind can hold, such as NaN.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsList reports whether a value in an ANY is a list.
+func (v Value) IsList() bool { return v.form == inTable }
+
+// IsMap reports whether v is a MAP, or a map in an ANY.
+func (v Value) IsMap() bool { return v.form == inMap }
 
 // IsNull reports whether v is absent, null or an empty reference.
 func (v Value) IsNull() bool { return v.form == null }

@@ -9,40 +9,98 @@ import (
 )
 
 // String returns the type's definition in canonical form, which parses back
-// to an equal type.
+// to an equal type. Of a subtype, it has only what that adds to its parent.
 func (t *Type) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "DEFINE MESSAGETYPE %s;\n", grammar.Spell(t.Name))
-	for _, n := range t.nodes {
-		fmt.Fprintf(&b, "  NODE %s;\n", grammar.SpellField(n.Name))
-		for i := range n.Fields {
-			fmt.Fprintf(&b, "    %s;\n", &n.Fields[i])
-		}
-		b.WriteString("  END;\n")
+	b.WriteString("DEFINE MESSAGETYPE " + grammar.Spell(t.Name))
+	var inherited []*Node
+	if t.Parent != nil {
+		b.WriteString(" EXTENDS " + grammar.Spell(t.Parent.Name))
+		inherited = t.Parent.nodes
 	}
-	fmt.Fprintf(&b, "  ROOT %s;\nEND;\n", grammar.SpellField(t.Root.Name))
-	return b.String()
+	b.WriteString(";\n")
+	for i, n := range t.nodes {
+		if i >= len(inherited) {
+			writeNode(&b, n.Name, n.Open, n.Fields)
+			continue
+		}
+		opened, added := n.Open && !inherited[i].Open, n.Fields[len(inherited[i].Fields):]
+		if opened || len(added) > 0 {
+			writeNode(&b, n.Name, opened, added)
+		}
+	}
+	if t.Parent == nil {
+		fmt.Fprintf(&b, "  ROOT %s;\n", grammar.SpellField(t.Root.Name))
+	}
+	for _, check := range t.Checks {
+		if check.Type == t {
+			fmt.Fprintf(&b, "  CHECK %s;\n", check.Text)
+		}
+	}
+	return b.String() + "END;\n"
+}
+
+func writeNode(b *strings.Builder, name string, open bool, fields []Field) {
+	b.WriteString("  NODE " + grammar.SpellField(name))
+	if open {
+		b.WriteString(" OPEN")
+	}
+	b.WriteString(";\n")
+	for i := range fields {
+		fmt.Fprintf(b, "    %s;\n", &fields[i])
+	}
+	b.WriteString("  END;\n")
 }
 
 // String returns the field as a definition writes it, without the semicolon.
-func (f *Field) String() string { return grammar.SpellField(f.Name) + ": " + f.declaration() }
+func (f *Field) String() string { return grammar.SpellField(f.Name) + ": " + f.Declaration() }
 
-// declaration returns what follows the field's colon.
-func (f *Field) declaration() string {
-	text := f.Kind.String()
-	if f.Kind == Reference {
-		text += " TO " + grammar.SpellField(f.Target.Name)
-		if f.Min > 0 || f.Max >= 0 {
-			text += " " + f.bounds()
-		}
+// Declaration returns what follows the field's colon.
+func (f *Field) Declaration() string { return f.declaration(false) }
+
+func (f *Field) declaration(isItem bool) string {
+	var text string
+	switch {
+	case f.Item != nil:
+		text = f.Item.declaration(true)
+	case f.Kind == Reference:
+		text = f.reference(isItem)
+	case f.Kind == Enum:
+		text = "ENUM (" + spellTexts(f.Values) + ")"
+	case f.Unit != 0:
+		text = "DATE IN " + unitNames[f.Unit]
+	default:
+		text = f.Kind.String()
 	}
 	if f.List {
 		text = "LIST OF " + text
+	} else if f.Map {
+		text = "MAP OF " + text
 	}
 	if f.Optional {
 		text = "OPTIONAL " + text
 	}
 	return text
+}
+
+// reference leaves out the bounds that go without saying.
+func (f *Field) reference(isItem bool) string {
+	text := "REFERENCE TO " + grammar.SpellField(f.Target.Name)
+	switch {
+	case isItem && f.Min == 0 && f.Max == 1:
+		return "OPTIONAL " + text
+	case isItem && f.Min == 1 && f.Max == 1, !isItem && f.Min == 0 && f.Max < 0:
+		return text
+	}
+	return text + " " + f.bounds()
+}
+
+func spellTexts(texts []string) string {
+	spelt := make([]string, len(texts))
+	for i, text := range texts {
+		spelt[i] = grammar.SpellText(text)
+	}
+	return strings.Join(spelt, ", ")
 }
 
 func (f *Field) bounds() string {

@@ -3,10 +3,12 @@ package typesys
 import (
 	"bytes"
 	"encoding/base64"
+
+	"github.com/jpmq/jpmq/internal/decimal"
 )
 
 // A jsonReader validates JSON text against a type as it scans it. The type
-// says what must come next, so nothing is ever skipped or read twice.
+// says what must come next, so nothing is read twice.
 type jsonReader struct {
 	jsonScanner
 	doc *Doc
@@ -35,28 +37,28 @@ func (r *jsonReader) node(n *Node, depth int) (Value, *rejection) {
 		return Value{}, d.tooDeep()
 	}
 	r.at++
-	base, slot := len(d.pending), -1
+	base, guess := len(d.pending), 0
 	// One field more than the node has is a repeat, which closeNode reports.
 	for more := !r.accept('}'); more && len(d.pending)-base <= len(n.Fields); {
-		var rej *rejection
-		if slot, rej = r.key(n, slot+1); rej != nil {
+		slot, rej := r.slot(n, guess)
+		if rej != nil {
 			return Value{}, rej
 		}
-		var value Value
-		switch f := &n.Fields[slot]; {
-		case r.peek() == 'n' && !f.Required() && r.literal("null"):
-		case f.Kind == Reference:
-			value, rej = r.reference(f, depth+1)
-		case f.List:
-			value, rej = r.list(f, depth+1)
-		default:
-			value, rej = r.scalar(f.Kind)
+		if slot >= 0 {
+			guess = slot + 1
 		}
-		if rej != nil {
-			return Value{}, rej.in(n.Fields[slot].Name)
+		if slot < 0 || d.only != nil && !d.only.has(&n.Fields[slot]) {
+			if rej := r.skip(depth + 1); rej != nil {
+				return Value{}, rej
+			}
+		} else {
+			value, rej := r.value(&n.Fields[slot], depth+1)
+			if rej != nil {
+				return Value{}, rej.in(n.Fields[slot].Name)
+			}
+			value.slot = int32(slot)
+			d.pending = append(d.pending, value)
 		}
-		value.slot = int32(slot)
-		d.pending = append(d.pending, value)
 		if more = r.accept(','); !more && !r.accept('}') {
 			return Value{}, r.unexpected(`"," or "}"`)
 		}
@@ -64,24 +66,41 @@ func (r *jsonReader) node(n *Node, depth int) (Value, *rejection) {
 	return d.closeNode(n, base)
 }
 
-// key reads a field's name and its colon. Most often the field is the guess.
-func (r *jsonReader) key(n *Node, guess int) (slot int, rej *rejection) {
-	if r.peek() != '"' {
-		return 0, r.unexpected("a field's name in double quotes")
-	}
-	if slot = guess; slot == len(n.Fields) || !n.verbatim || !r.quoted(n.Fields[slot].Name) {
-		name, _, rej := r.string()
-		if rej != nil {
-			return 0, rej
+// slot reads a field's name and its colon. Most often the field is the guess.
+// One that an open node does not declare has the slot -1.
+func (r *jsonReader) slot(n *Node, guess int) (int, *rejection) {
+	if r.peek() == '"' && guess < len(n.Fields) && n.verbatim && r.quoted(n.Fields[guess].Name) {
+		if !r.accept(':') {
+			return 0, r.unexpected(`":"`)
 		}
-		if slot = n.find(name); slot < 0 {
-			return 0, unknownField(n, name)
-		}
+		return guess, nil
 	}
-	if !r.accept(':') {
-		return 0, r.unexpected(`":"`)
+	name, _, rej := r.key(n.Open)
+	if rej != nil {
+		return 0, rej
+	}
+	slot := n.find(name)
+	if slot < 0 && !n.Open {
+		return 0, unknownField(n, name)
 	}
 	return slot, nil
+}
+
+// value reads a field or an item, which lies at the given depth if it nests.
+func (r *jsonReader) value(f *Field, depth int) (Value, *rejection) {
+	switch {
+	case r.peek() == 'n' && f.Nullable() && r.literal("null"):
+		return Value{}, nil
+	case f.List:
+		return r.list(f, depth)
+	case f.Map:
+		return r.mapOf(f, depth)
+	case f.Kind == Reference:
+		return r.reference(f, depth)
+	case f.Kind == Any:
+		return r.anyValue(depth)
+	}
+	return r.scalar(f)
 }
 
 func (r *jsonReader) reference(f *Field, depth int) (Value, *rejection) {
@@ -125,45 +144,74 @@ func (r *jsonReader) list(f *Field, depth int) (Value, *rejection) {
 	if depth > d.maxDepth {
 		return Value{}, d.tooDeep()
 	}
-	start := len(d.table)
+	base := len(d.pending)
 	for more := !r.accept(']'); more; {
-		value, rej := r.scalar(f.Kind)
+		value, rej := r.value(f.Item, depth+1)
 		if rej != nil {
-			return Value{}, rej.at(len(d.table) - start)
+			return Value{}, rej.at(len(d.pending) - base)
 		}
-		d.table = append(d.table, value)
+		d.pending = append(d.pending, value)
 		if more = r.accept(','); !more && !r.accept(']') {
 			return Value{}, r.unexpected(`"," or "]"`)
 		}
 	}
-	return d.tableFrom(start), nil
+	return d.close(base), nil
 }
 
-func (r *jsonReader) scalar(kind Kind) (Value, *rejection) {
+func (r *jsonReader) mapOf(f *Field, depth int) (Value, *rejection) {
+	d := r.doc
+	if !r.accept('{') {
+		return Value{}, r.refuse(func(got string) *rejection { return wrongShape(f, got) })
+	}
+	if depth > d.maxDepth {
+		return Value{}, d.tooDeep()
+	}
+	base := len(d.entries)
+	for more := !r.accept('}'); more; {
+		name, inMessage, rej := r.key(f == anyMap)
+		if rej != nil {
+			return Value{}, rej
+		}
+		key := d.text(name, inMessage)
+		value, rej := r.value(f.Item, depth+1)
+		if rej != nil {
+			return Value{}, rej.under(d.Bytes(key))
+		}
+		d.addEntry(key, value)
+		if more = r.accept(','); !more && !r.accept('}') {
+			return Value{}, r.unexpected(`"," or "}"`)
+		}
+	}
+	return d.closeMap(f, base)
+}
+
+func (r *jsonReader) scalar(f *Field) (Value, *rejection) {
 	var value Value
+	var text []byte
 	ok := false
 	first := r.peek()
 	start := r.at
 	switch {
 	case first == '"':
-		text, inMessage, rej := r.string()
-		if rej != nil {
+		var inMessage bool
+		var rej *rejection
+		if text, inMessage, rej = r.string(); rej != nil {
 			return Value{}, rej
 		}
-		if kind == Binary {
+		if f.Kind == Binary {
 			value, ok = r.doc.fromBase64(text)
 		} else {
-			value, ok = r.doc.fromText(kind, text, inMessage)
+			value, ok = r.doc.fromText(f, text, inMessage)
 		}
 	case first == '-' || isDigit(first):
 		if n, size := scanNumber(r.text[start:]); size > 0 {
 			r.at += size
-			text := r.text[start:r.at]
-			if value, ok = n.value(kind, text); !ok && kind == Ident && !bytes.ContainsAny(text, ".eE") {
-				value, ok = r.doc.text(text, true), true // beyond int64: its digits
+			text = r.text[start:r.at]
+			if value, ok = n.value(f.Kind, text); !ok {
+				value, ok = r.doc.fromDigits(f, text)
 			}
 		}
-	case kind == Boolean:
+	case f.Kind == Boolean:
 		value, ok = boolValue(first == 't'), r.literal("true") || r.literal("false")
 	}
 	if ok {
@@ -171,11 +219,23 @@ func (r *jsonReader) scalar(kind Kind) (Value, *rejection) {
 	}
 	r.at = start
 	return Value{}, r.refuse(func(got string) *rejection {
-		if kind == Binary {
+		if f.Kind == Binary {
 			return reject("expected BINARY as base64 text, got %s", got)
 		}
-		return wrongScalar(kind, got, first == '-' || isDigit(first))
+		return wrongScalar(f, got, string(text), first == '-' || isDigit(first))
 	})
+}
+
+// fromDigits reads a JSON number for a field that needs more of it than 64 bits keep.
+func (d *Doc) fromDigits(f *Field, text []byte) (Value, bool) {
+	if f.Kind == Ident && !bytes.ContainsAny(text, ".eE") {
+		return d.text(text, true), true
+	}
+	n, err := decimal.Parse(text)
+	if err != nil || !f.takesDecimal() {
+		return Value{}, false
+	}
+	return d.fromDecimal(f, n)
 }
 
 // fromBase64 decodes the standard alphabet, with or without padding.

@@ -16,6 +16,7 @@ type jsonScanner struct {
 	text    []byte
 	at      int
 	scratch *[]byte // for a string with escapes
+	lenient bool    // during anyString
 }
 
 // peek skips white space and returns the next byte, or 0 at the end.
@@ -85,6 +86,9 @@ func (s *jsonScanner) string() (content []byte, inMessage bool, rej *rejection) 
 			return *s.scratch, false, nil
 		case text[i] == '\\':
 			r, size := unescape(text[i:])
+			if size == 0 && s.lenient && codeUnit(text[i:]) >= 0 {
+				r, size = utf8.RuneError, len(`\uD800`)
+			}
 			if size == 0 {
 				return nil, false, s.invalid("%s does not start with a valid escape or surrogate pair", s.ahead())
 			}
@@ -104,6 +108,37 @@ func (s *jsonScanner) string() (content []byte, inMessage bool, rej *rejection) 
 			i += size
 		}
 	}
+}
+
+// anyString is string for content that no declaration describes. There, half of a
+// surrogate pair is let through, as JSON's grammar has it, and reads as U+FFFD.
+func (s *jsonScanner) anyString() (content []byte, inMessage bool, rej *rejection) {
+	s.lenient = true
+	content, inMessage, rej = s.string()
+	s.lenient = false
+	return content, inMessage, rej
+}
+
+// key reads a member's name and its colon.
+func (s *jsonScanner) key(lenient bool) (name []byte, inMessage bool, rej *rejection) {
+	if s.peek() != '"' {
+		return nil, false, s.unexpected("a field's name in double quotes")
+	}
+	s.lenient = lenient
+	name, inMessage, rej = s.string()
+	s.lenient = false
+	if rej == nil && !s.accept(':') {
+		rej = s.unexpected(`":"`)
+	}
+	return name, inMessage, rej
+}
+
+// finish passes the bracket that must come where no comma did.
+func (s *jsonScanner) finish(bracket byte) *rejection {
+	if s.accept(bracket) {
+		return nil
+	}
+	return s.unexpected(`"," or "` + string(bracket) + `"`)
 }
 
 // unescape decodes the escape that text starts with. The size is 0 if it is invalid.

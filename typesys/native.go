@@ -1,14 +1,9 @@
 package typesys
 
 import (
-	"fmt"
-	"math"
-	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/typesys/source"
 )
 
 // nativeNode reads an AMQP map that lies at the given depth.
@@ -16,20 +11,28 @@ func (d *Doc) nativeNode(n *Node, v codec.Value, depth int) (Value, *rejection) 
 	if depth > d.maxDepth {
 		return Value{}, d.tooDeep()
 	}
-	base, slot := len(d.pending), -1
+	base, guess := len(d.pending), 0
 	var items codec.Cursor
 	items.Open(v)
 	// One field more than the node has is a repeat, which closeNode reports.
 	for items.Len() > 0 && len(d.pending)-base <= len(n.Fields) {
-		if slot++; slot == len(n.Fields) || !items.SkipText(n.Fields[slot].Name) {
+		slot := guess
+		if slot == len(n.Fields) || !items.SkipText(n.Fields[slot].Name) {
 			key, ok := items.Next()
 			if !ok {
 				break
 			}
 			if slot = n.find(key.Bytes()); slot < 0 || !key.Kind().IsText() {
-				return Value{}, wrongKey(n, key)
+				if !n.Open {
+					return Value{}, wrongKey(n, key)
+				}
+				if rej := d.skipEntry(key, &items, depth+1); rej != nil {
+					return Value{}, rej
+				}
+				continue
 			}
 		}
+		guess = slot + 1
 		item, ok := items.Next()
 		if !ok {
 			break
@@ -39,13 +42,10 @@ func (d *Doc) nativeNode(n *Node, v codec.Value, depth int) (Value, *rejection) 
 		switch f := &n.Fields[slot]; {
 		case d.only != nil && !d.only.has(f):
 			continue
-		case item.IsNull() && !f.Required():
-		case f.Kind == Reference:
-			value, rej = d.nativeReference(f, item, depth+1)
-		case f.List:
-			value, rej = d.nativeList(f, item, depth+1)
+		case f.isScalar() && !item.IsNull(): // most are, and this saves them a call
+			value, rej = d.nativeScalar(f, item)
 		default:
-			value, rej = d.nativeScalar(f.Kind, item)
+			value, rej = d.nativeValue(f, item, depth+1)
 		}
 		if rej != nil {
 			return Value{}, rej.in(n.Fields[slot].Name)
@@ -57,6 +57,23 @@ func (d *Doc) nativeNode(n *Node, v codec.Value, depth int) (Value, *rejection) 
 		return Value{}, malformed(err)
 	}
 	return d.closeNode(n, base)
+}
+
+// nativeValue reads a field or an item, which lies at the given depth if it nests.
+func (d *Doc) nativeValue(f *Field, v codec.Value, depth int) (Value, *rejection) {
+	switch {
+	case v.IsNull() && f.Nullable():
+		return Value{}, nil
+	case f.List:
+		return d.nativeList(f, v, depth)
+	case f.Map:
+		return d.nativeMap(f, v, depth)
+	case f.Kind == Reference:
+		return d.nativeReference(f, v, depth)
+	case f.Kind == Any:
+		return d.nativeAny(v, depth)
+	}
+	return d.nativeScalar(f, v)
 }
 
 func (d *Doc) nativeReference(f *Field, v codec.Value, depth int) (Value, *rejection) {
@@ -100,155 +117,100 @@ func (d *Doc) nativeList(f *Field, v codec.Value, depth int) (Value, *rejection)
 	if depth > d.maxDepth {
 		return Value{}, d.tooDeep()
 	}
-	start := len(d.table)
+	base := len(d.pending)
 	var items codec.Cursor
 	items.Open(v)
 	for item, ok := items.Next(); ok; item, ok = items.Next() {
-		value, rej := d.nativeScalar(f.Kind, item)
+		value, rej := d.nativeValue(f.Item, item, depth+1)
 		if rej != nil {
-			return Value{}, rej.at(len(d.table) - start)
+			return Value{}, rej.at(len(d.pending) - base)
 		}
-		if v.Kind() == codec.KindArray && value.form == number && len(item.Bytes()) == 0 {
-			if err := v.Check(); err != nil {
-				return Value{}, malformed(err)
-			}
-			return d.repeat(value, 1+items.Len()), nil
+		if v.Kind() == codec.KindArray && len(d.pending) == base && (item.Kind() == codec.KindDescribed || takesNoBytes(item)) {
+			return d.repeat(value, 1+items.Len()), d.skipNative(v, depth)
 		}
-		d.table = append(d.table, value)
+		d.pending = append(d.pending, value)
 	}
 	if err := items.Err(); err != nil {
 		return Value{}, malformed(err)
 	}
-	return d.tableFrom(start), nil
+	return d.close(base), nil
 }
 
-// repeat returns the list for an array whose items take no bytes, and so are
-// all zero, all false or all true. Such lists share their room in the table:
-// otherwise a few bytes of message could claim kilobytes of it.
+// repeat returns the list for an array whose items are all alike. Such lists share
+// their room in the table: otherwise a few bytes of message could claim kilobytes of it.
 func (d *Doc) repeat(item Value, count int) Value {
-	run := &d.repeats[item.bits]
-	if run.IsNull() {
-		start := len(d.table)
-		for range codec.MaxEmptyItems {
-			d.table = append(d.table, item)
-		}
-		*run = d.tableFrom(start)
+	if item.form == inTable {
+		item.bits = 0 // an empty list, which may as well start here
 	}
-	return runValue(inTable, int(run.bits>>32), count)
+	for _, run := range d.repeats {
+		if items := d.Items(run); items[0] == item && len(items) >= count {
+			return runValue(inTable, int(run.bits>>32), count)
+		}
+	}
+	start := len(d.table)
+	for range max(count, codec.MaxEmptyItems) {
+		d.table = append(d.table, item)
+	}
+	if count <= codec.MaxEmptyItems { // a longer array pays for its room in bytes
+		d.repeats = append(d.repeats, d.tableFrom(start))
+	}
+	return runValue(inTable, start, count)
 }
 
-func (d *Doc) nativeScalar(kind Kind, v codec.Value) (Value, *rejection) {
-	var value Value
-	ok := false
-	switch v.Kind() {
-	case codec.KindString, codec.KindSymbol:
-		if utf8.Valid(v.Bytes()) {
-			value, ok = d.fromText(kind, v.Bytes(), true)
+func (d *Doc) nativeMap(f *Field, v codec.Value, depth int) (Value, *rejection) {
+	if v.Kind() != codec.KindMap {
+		return Value{}, wrongShape(f, describeNative(v))
+	}
+	if depth > d.maxDepth {
+		return Value{}, d.tooDeep()
+	}
+	base := len(d.entries)
+	var items codec.Cursor
+	items.Open(v)
+	for key, ok := items.Next(); ok; key, ok = items.Next() {
+		if !key.Kind().IsText() || !utf8.Valid(key.Bytes()) {
+			if f != anyMap {
+				return Value{}, notAKey("a key", key)
+			}
+			if rej := d.skipEntry(key, &items, depth+1); rej != nil { // no path can name it
+				return Value{}, rej
+			}
+			continue
 		}
-	case codec.KindUbyte, codec.KindUshort, codec.KindUint, codec.KindUlong,
-		codec.KindByte, codec.KindShort, codec.KindInt, codec.KindLong:
-		value, ok = d.fromInteger(kind, v)
-	case codec.KindFloat, codec.KindDouble:
-		value, ok = fromFloat(kind, v.Float())
-	case codec.KindDecimal32, codec.KindDecimal64, codec.KindDecimal128:
-		value, ok = fromDecimal(kind, v.Bytes())
-	case codec.KindBool:
-		value, ok = boolValue(v.Bool()), kind == Boolean && (len(v.Bytes()) == 0 || v.Bytes()[0] <= 1)
-	case codec.KindTimestamp:
-		value, ok = intValue(v.Timestamp()), kind == Date
-	case codec.KindBinary:
-		value, ok = d.text(v.Bytes(), true), kind == Binary
-	case codec.KindChar:
-		start := len(d.copied)
-		d.copied = utf8.AppendRune(d.copied, v.Char())
-		value, ok = d.copiedFrom(start), kind == String && utf8.ValidRune(v.Char())
-	case codec.KindUUID:
-		start := len(d.copied)
-		d.copied = appendUUID(d.copied, v.Bytes())
-		value, ok = d.copiedFrom(start), kind == Ident
+		item, ok := items.Next()
+		if !ok {
+			break
+		}
+		value, rej := d.nativeValue(f.Item, item, depth+1)
+		if rej != nil {
+			return Value{}, rej.under(key.Bytes())
+		}
+		d.addEntry(d.text(key.Bytes(), true), value)
 	}
-	if ok {
-		return value, nil
-	}
-	if err := v.Check(); err != nil {
+	if err := items.Err(); err != nil {
 		return Value{}, malformed(err)
 	}
-	return Value{}, wrongScalar(kind, describeNative(v), v.Kind() >= codec.KindUbyte && v.Kind() <= codec.KindDecimal128)
-}
-
-func (d *Doc) fromInteger(kind Kind, v codec.Value) (Value, bool) {
-	if n, fits := v.Int(); fits {
-		if kind == Real {
-			return floatValue(float64(n)), true
-		}
-		return intValue(n), kind == Integer || kind == Ident
-	}
-	huge, _ := v.Uint()
-	if kind == Real {
-		return floatValue(float64(huge)), true
-	}
-	// An IDENT beyond int64 is its digits, as it is when it comes as text.
-	start := len(d.copied)
-	d.copied = strconv.AppendUint(d.copied, huge, 10)
-	return d.copiedFrom(start), kind == Ident
-}
-
-func fromFloat(kind Kind, f float64) (Value, bool) {
-	switch {
-	case f == 0: // -0 too, so that equal numbers have equal bits
-		return intValue(0), kind == Real || kind == Integer || kind == Ident
-	case kind == Real:
-		return floatValue(f), math.Abs(f) <= math.MaxFloat64
-	}
-	whole := f == math.Trunc(f) && f >= -(1<<63) && f < 1<<63
-	return intValue(int64(f)), whole && (kind == Integer || kind == Ident)
+	return d.closeMap(f, base)
 }
 
 func isSequence(v codec.Value) bool {
 	return v.Kind() == codec.KindList || v.Kind() == codec.KindArray
 }
 
+func isNumber(v codec.Value) bool {
+	return v.Kind() >= codec.KindUbyte && v.Kind() <= codec.KindDecimal128
+}
+
 func wrongKey(n *Node, key codec.Value) *rejection {
-	if err := key.Check(); err != nil {
-		return malformed(err)
-	}
-	if !key.Kind().IsText() {
-		return reject("expected a field's name as a string or symbol, got %s", describeNative(key))
+	if !key.Kind().IsText() || !utf8.Valid(key.Bytes()) {
+		return notAKey("a field's name", key)
 	}
 	return unknownField(n, key.Bytes())
 }
 
-// describeNative says what came, for a rejection.
-func describeNative(v codec.Value) string {
-	var shown any
-	switch k := v.Kind(); {
-	case k == codec.KindNull:
-		return "null"
-	case k == codec.KindArray:
-		return "an array"
-	case k >= codec.KindList:
-		return "a " + k.String()
-	case k.IsText(), k == codec.KindBinary:
-		shown = source.Quote(string(v.Bytes()))
-	case k.IsInteger():
-		var fits bool
-		if shown, fits = v.Int(); !fits {
-			shown, _ = v.Uint()
-		}
-	case k == codec.KindBool:
-		shown = v.Bool()
-	case k == codec.KindFloat:
-		shown = float32(v.Float())
-	case k == codec.KindDouble:
-		shown = v.Float()
-	case k == codec.KindTimestamp:
-		shown = time.UnixMilli(v.Timestamp()).UTC().Format(time.RFC3339Nano)
-	case k == codec.KindChar:
-		shown = fmt.Sprintf("%#U", v.Char())
-	case k == codec.KindUUID:
-		shown = string(appendUUID(nil, v.Bytes()))
-	default:
-		shown = string(appendDecimal(nil, v.Bytes()))
+func notAKey(wanted string, key codec.Value) *rejection {
+	if err := key.Check(); err != nil {
+		return malformed(err)
 	}
-	return fmt.Sprintf("%s %v", v.Kind(), shown)
+	return reject("expected %s as a string or symbol, got %s", wanted, describeNative(key))
 }

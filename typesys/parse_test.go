@@ -30,12 +30,12 @@ END;
 func TestParseErrors(t *testing.T) {
 	const end = " END; ROOT a; END;"
 	for text, want := range map[string]string{
-		"x: INT;" + end:                               `2:4: expected OPTIONAL, LIST, REFERENCE, INTEGER, REAL, STRING, BOOLEAN, BINARY, IDENT or DATE after ":", got "INT"; did you mean INTEGER?`,
+		"x: INT;" + end:                               `2:4: expected OPTIONAL, REFERENCE, INTEGER, REAL, DECIMAL, STRING, BOOLEAN, BINARY, IDENT, ANY, DATE, ENUM, LIST or MAP after ":", got "INT"; did you mean INTEGER?`,
 		"x INTEGER;" + end:                            `2:3: expected ":" after "x", got "INTEGER"`,
 		"x: REAL\ny: REAL;" + end:                     `2:8: expected ";" after "REAL", got "y"`,
 		"x: REAL; NODE b;" + end:                      `2:10: expected a name or END, got "NODE"`,
-		"x: REAL; END; ROOT a;":                       "2:22: expected END, NODE or ROOT, got the end of the text",
-		"x: LIST OF REFERENCE TO a;" + end:            `2:12: expected INTEGER, REAL,`,
+		"x: REAL; END; ROOT a;":                       "2:22: expected END, NODE, ROOT or CHECK, got the end of the text",
+		"x: LIST OF a;" + end:                         `2:12: expected OPTIONAL, REFERENCE, INTEGER, REAL,`,
 		"x: REFERENCE TO a [1..];" + end:              `2:23: expected a number or "*" after "..", got "]"`,
 		"// note\n" + end:                             "a comment starts with --",
 		"'x': REAL;" + end:                            "a name takes double quotes",

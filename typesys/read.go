@@ -7,6 +7,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/internal/decimal"
 )
 
 // MaxDepth is the deepest nesting of maps and lists that Read can be asked to
@@ -27,6 +28,8 @@ const (
 // Read validates m's body against t and fills d with it. The body is an AMQP
 // map, or a JSON object in a string, a binary or data sections. It may nest
 // maxDepth maps and lists; 0 means MaxDepth.
+//
+// Read does not run the type's Checks.
 //
 // The error names the path, what was expected and what came. After it, d is empty.
 // One that is about the AMQP encoding itself matches [codec.ErrMalformed].
@@ -49,9 +52,11 @@ func (d *Doc) Read(t *Type, m *message.Message, maxDepth int) error {
 
 func (d *Doc) reset(maxDepth int) {
 	clear(d.borrowed)
-	d.root, d.repeats, d.maxDepth = Value{}, [2]Value{}, maxDepth
+	d.root, d.repeats, d.maxDepth = Value{}, d.repeats[:0], maxDepth
 	recycle(&d.table, keptValues)
 	recycle(&d.pending, keptValues)
+	recycle(&d.entries, keptValues)
+	recycle(&d.decimals, keptValues)
 	recycle(&d.borrowed, keptValues)
 	recycle(&d.copied, keptBytes)
 	recycle(&d.joined, keptBytes)
@@ -172,12 +177,35 @@ func (d *Doc) text(b []byte, inMessage bool) Value {
 	return d.copiedFrom(start)
 }
 
-// fromText makes a STRING, an IDENT or a DATE of valid UTF-8, which the two
-// forms of body thus read alike.
-func (d *Doc) fromText(kind Kind, b []byte, inMessage bool) (Value, bool) {
-	switch kind {
+func (d *Doc) decimalValue(n decimal.Decimal) Value {
+	if n.Sign() == 0 {
+		return Value{form: inDecimals}
+	}
+	d.decimals = append(d.decimals, n)
+	return Value{bits: uint64(len(d.decimals)), form: inDecimals}
+}
+
+// takesDecimal reports whether the field reads a number by way of its exact digits.
+func (f *Field) takesDecimal() bool { return f.Kind == Decimal || f.Unit != 0 }
+
+// fromDecimal makes the value of a field that takesDecimal.
+func (d *Doc) fromDecimal(f *Field, n decimal.Decimal) (Value, bool) {
+	if f.Kind == Date {
+		return dateFromCount(n, f.Unit)
+	}
+	return d.decimalValue(n), true
+}
+
+// fromText makes a scalar of valid UTF-8, which the two forms of body thus read alike.
+func (d *Doc) fromText(f *Field, b []byte, inMessage bool) (Value, bool) {
+	switch f.Kind {
 	case String:
 		return d.text(b, inMessage), true
+	case Enum:
+		return d.text(b, inMessage), f.allowed[string(b)]
+	case Decimal:
+		n, err := decimal.Parse(b)
+		return d.decimalValue(n), err == nil
 	case Date:
 		ms, ok := ParseDate(b)
 		return intValue(ms), ok

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jpmq/jpmq/internal/decimal"
 	"github.com/jpmq/jpmq/internal/grammar"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -33,6 +34,11 @@ func (r *rejection) in(field string) *rejection {
 
 func (r *rejection) at(index int) *rejection {
 	r.path = append(r.path, "["+strconv.Itoa(index)+"]")
+	return r
+}
+
+func (r *rejection) under(key []byte) *rejection {
+	r.path = append(r.path, "["+strings.ReplaceAll(source.Quote(string(key)), `"`, "'")+"]")
 	return r
 }
 
@@ -71,7 +77,7 @@ func missing(n *Node, fields []Value) *rejection {
 		if len(fields) > 0 && int(fields[0].slot) == slot {
 			fields = fields[1:]
 		} else if f := &n.Fields[slot]; f.Required() {
-			return reject("expected %s, but the field is missing", f.declaration()).in(f.Name)
+			return reject("expected %s, but the field is missing", f.summary()).in(f.Name)
 		}
 	}
 }
@@ -85,23 +91,45 @@ func outOfBounds(f *Field, count int) *rejection {
 
 // wrongShape rejects what came for a whole field.
 func wrongShape(f *Field, got string) *rejection {
-	return reject("expected %s, got %s", f.declaration(), got)
+	return reject("expected %s, got %s", f.summary(), got)
 }
 
 func notANode(n *Node, got string) *rejection {
 	return reject("expected node %s, got %s", grammar.SpellField(n.Name), got)
 }
 
+// summary is the field's declaration, with a long ENUM cut short.
+func (f *Field) summary() string {
+	const most = 200
+	text := f.Declaration()
+	if f.Kind == Enum && len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "...)"
+	}
+	return text
+}
+
 // wrongScalar rejects a scalar, and explains when it looks as if it should do.
-func wrongScalar(kind Kind, got string, gotNumber bool) *rejection {
+// The text is that of a string or of a JSON number, and otherwise empty.
+func wrongScalar(f *Field, got, text string, gotNumber bool) *rejection {
 	hint := ""
-	switch {
+	switch kind := f.Kind; {
+	case kind == Date && gotNumber && f.Unit != 0:
+		hint = "; the number must fall in the years 0000 to 9999: is it in another unit?"
+	case kind == Date && gotNumber:
+		hint = "; " + ExplainDate(text) + "; for a number, declare its unit, as in DATE IN SECONDS"
 	case kind == Date:
-		hint = "; a DATE is an AMQP timestamp or " + DateForms
+		hint = "; " + ExplainDate(text)
 	case kind == Integer && gotNumber, kind == Ident && gotNumber:
 		hint = "; the number must be whole and fit 64 signed bits"
 	case kind == Real && gotNumber:
 		hint = "; the number must be finite and fit a double"
+	case kind == Decimal && text != "":
+		_, err := decimal.Parse(text)
+		hint = "; " + err.Error()
+	case kind == Enum && text != "":
+		hint = source.Suggest(text, f.Values)
 	}
-	return reject("expected %s, got %s%s", kind, got, hint)
+	wanted := *f
+	wanted.Optional = false
+	return reject("expected %s, got %s%s", wanted.summary(), got, hint)
 }

@@ -7,12 +7,17 @@
 // hostile, takes time or memory out of proportion to its size.
 package typesys
 
-import "strconv"
+import (
+	"strconv"
+	"time"
+
+	"github.com/jpmq/jpmq/typesys/source"
+)
 
 // A Kind is what a field holds.
 type Kind uint8
 
-// The kinds of field. All but Reference are scalars.
+// The kinds of field. All but Reference and Any are scalars.
 const (
 	Integer Kind = iota + 1
 	Real
@@ -22,16 +27,20 @@ const (
 	Ident
 	Date
 	Reference
+	Decimal
+	Enum
+	Any
 )
 
 var kindNames = [...]string{
 	Integer: "INTEGER", Real: "REAL", String: "STRING", Boolean: "BOOLEAN",
 	Binary: "BINARY", Ident: "IDENT", Date: "DATE", Reference: "REFERENCE",
+	Decimal: "DECIMAL", Enum: "ENUM", Any: "ANY",
 }
 
 // String returns the kind's keyword.
 func (k Kind) String() string {
-	if k < Integer || k > Reference {
+	if k < Integer || int(k) >= len(kindNames) {
 		return "Kind(" + strconv.Itoa(int(k)) + ")"
 	}
 	return kindNames[k]
@@ -39,9 +48,33 @@ func (k Kind) String() string {
 
 // A Type is a message type. It is made by Parse and must not be changed.
 type Type struct {
-	Name  string
-	Root  *Node
-	nodes []*Node // in the order of their definition
+	Name string
+	Root *Node
+	// Parent is the type that this one EXTENDS, or nil. A subtype has its own copy of
+	// each of the parent's nodes, which starts with the parent's fields. So the slots
+	// and projections of a type also serve a Doc that was read with one of its subtypes.
+	Parent *Type
+	// Checks holds the CHECK clauses, inherited ones first. Read does not run them:
+	// they are expressions, which package oql compiles.
+	Checks []Check
+
+	nodes  []*Node // in the order of their definition
+	fields int     // in all nodes
+}
+
+// A Check is a condition that must not be FALSE of a body.
+type Check struct {
+	Text   string      // on one line, without comments
+	Source source.Span // where it was written
+	Type   *Type       // that declares it, and whose fields it names
+}
+
+// Is reports whether t is the type of that name, or a subtype of it.
+func (t *Type) Is(name string) bool {
+	for t != nil && t.Name != name {
+		t = t.Parent
+	}
+	return t != nil
 }
 
 // Nodes returns the nodes that a body can hold: the root, and then the others
@@ -62,6 +95,7 @@ func (t *Type) Nodes() []*Node {
 type Node struct {
 	Name   string
 	Fields []Field
+	Open   bool // a body may hold other fields too
 
 	slots    map[string]int
 	required int  // how many fields a body must give
@@ -83,29 +117,48 @@ func (n *Node) FieldNames() []string {
 	return names
 }
 
-// A Field is a scalar, a list of scalars, or a reference to nodes.
+// A Field is a scalar, a reference to nodes, any value, or a list or map of one of these.
+// In a list or map, Kind, Target, Values and Unit are those of the innermost items.
 type Field struct {
 	Name     string
-	Kind     Kind // for a list, of its items
-	Optional bool // never set on a reference, where Min says it
-	List     bool
+	Kind     Kind
+	Optional bool // never set on a plain reference, where Min says it
 
-	// A reference holds from Min to Max nodes of Target. Max < 0 is unbounded.
+	// At most one of List and Map is set, and then Item declares what it holds.
+	List, Map bool
+	Item      *Field // has no name
+
+	// A plain reference holds from Min to Max nodes of Target. Max < 0 is unbounded.
 	Target   *Node
 	Min, Max int
 
-	number int // among all the fields of its type
+	Values []string      // of an ENUM
+	Unit   time.Duration // of a DATE that also takes a number, and otherwise 0
+
+	allowed map[string]bool // Values
+	number  int             // among all the fields of its type
 }
 
-// Many reports whether the field can hold more than one value.
+func (f *Field) isReference() bool { return f.Kind == Reference && f.Item == nil }
+func (f *Field) isScalar() bool    { return f.Item == nil && f.Kind != Reference && f.Kind != Any }
+func (f *Field) isAny() bool       { return f.Kind == Any && f.Item == nil }
+
+// Many reports whether the field is a list, a map, or a reference that can hold
+// more than one node.
 func (f *Field) Many() bool {
-	return f.List || f.Kind == Reference && (f.Max < 0 || f.Max > 1)
+	return f.List || f.Map || f.Kind == Reference && (f.Max < 0 || f.Max > 1)
 }
 
-// Required reports whether a body must give the field a value.
+// Required reports whether a body must give the field.
 func (f *Field) Required() bool {
-	if f.Kind == Reference {
+	if f.isReference() {
 		return f.Min > 0
 	}
 	return !f.Optional
 }
+
+// Nullable reports whether the field or item may be null.
+func (f *Field) Nullable() bool { return !f.Required() || f.isAny() }
+
+// Allows reports whether text is one of the values of an ENUM.
+func (f *Field) Allows(text string) bool { return f.allowed[text] }

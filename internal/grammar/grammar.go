@@ -83,7 +83,7 @@ func (g *Grammar[T]) explain(src source.Span, tokens []lexer.Token, stop int) *s
 	offset, after := src.Start, ""
 	if stop > 0 {
 		last := tokens[stop-1]
-		offset = last.Pos.Offset + len(last.Value)
+		offset = endOf(last)
 		if last.Value != ";" {
 			after = " after " + describe(last)
 		}
@@ -105,7 +105,7 @@ func (g *Grammar[T]) explain(src source.Span, tokens []lexer.Token, stop int) *s
 	case stop > 2 && tokens[stop-1].Value == ";" && strings.EqualFold(tokens[stop-2].Value, "END") && tokens[stop-3].Value != ";":
 		// An expression ran on and took the definition's END with it.
 		last := tokens[stop-3]
-		return src.Errorf(last.Pos.Offset+len(last.Value), `the definition has no END of its own; is a ";" missing after %s?`, describe(last))
+		return src.Errorf(endOf(last), `the definition has no END of its own; is a ";" missing after %s?`, describe(last))
 	case src.End < len(src.Text):
 		got = "the next definition"
 	}
@@ -138,6 +138,8 @@ func (g *Grammar[T]) expected(accepted []lexer.Token) (wanted, keywords []string
 		wanted = append(wanted, "a name")
 	} else if reach("1") > 0 {
 		wanted = append(wanted, "a number")
+	} else if reach("''") > 0 {
+		wanted = append(wanted, "a text in single quotes")
 	}
 	for _, literal := range g.literals {
 		switch kind, _ := scanToken(literal); {

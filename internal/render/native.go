@@ -1,15 +1,14 @@
 package render
 
 import (
-	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/internal/decimal"
 )
 
 // AppendValue converts a value that has passed its Check, which also bounds its depth.
@@ -116,35 +115,17 @@ func appendFloat(dst []byte, f float64) []byte {
 	return strconv.AppendFloat(dst, f, 'f', -1, 64)
 }
 
-// decimalFormats holds the parameters of IEEE 754 decimals, by their size in bytes.
-var decimalFormats = map[int]struct{ exponentBits, bias, digits int }{4: {8, 101, 7}, 8: {10, 398, 16}, 16: {14, 6176, 34}}
-
-// appendDecimal writes the exact value of a decimal in the binary integer encoding.
+// appendDecimal writes the exact digits of a decimal.
 func appendDecimal(dst, encoded []byte) []byte {
-	negative := encoded[0]&0x80 != 0
-	switch special := encoded[0] & 0x7C; {
-	case special == 0x7C:
-		return appendFloat(dst, math.NaN())
-	case special == 0x78 && negative:
-		return appendFloat(dst, math.Inf(-1))
-	case special == 0x78:
-		return appendFloat(dst, math.Inf(1))
-	case negative:
-		dst = append(dst, '-')
+	start := len(dst)
+	dst = decimal.AppendIEEE(dst, encoded)
+	switch string(dst[start:]) {
+	case "NaN":
+		return appendFloat(dst[:start], math.NaN())
+	case "Inf":
+		return appendFloat(dst[:start], math.Inf(1))
+	case "-Inf":
+		return appendFloat(dst[:start], math.Inf(-1))
 	}
-	format := decimalFormats[len(encoded)]
-	width := 8*len(encoded) - 1 - format.exponentBits // of the coefficient
-	large := encoded[0]&0x60 == 0x60                  // then it starts with an implied 100
-	if large {
-		width -= 2
-	}
-	high, coefficient := new(big.Int).DivMod(new(big.Int).SetBytes(encoded), new(big.Int).Lsh(big.NewInt(1), uint(width)), new(big.Int))
-	if large {
-		coefficient.SetBit(coefficient, width+2, 1)
-	}
-	digits := coefficient.String()
-	if len(digits) > format.digits {
-		digits = "0" // as the standard reads a coefficient that is out of range
-	}
-	return fmt.Appendf(dst, "%se%d", digits, int(high.Int64())&(1<<format.exponentBits-1)-format.bias)
+	return dst
 }

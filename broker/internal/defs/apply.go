@@ -169,11 +169,11 @@ func (ch *change) resolveType(name string, at Place) *Type {
 func (ch *change) typeChanged(name string) bool { return ch.next.Types[name] != ch.old.Types[name] }
 
 // expression parses an expression of the text. It returns nil after an error.
-func (ch *change) expression(p *phrase) *oql.Expr {
+func (ch *change) expression(p *grammar.Phrase) *oql.Expr {
 	if ch.full() {
 		return nil
 	}
-	e, err := oql.Parse(p.in(ch.src), ch.limits)
+	e, err := oql.Parse(p.In(ch.src), ch.limits)
 	if err != nil {
 		ch.fail(err)
 		return nil

@@ -1,11 +1,9 @@
 package defs
 
 import (
-	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
 
 	"github.com/jpmq/jpmq/internal/grammar"
-	"github.com/jpmq/jpmq/typesys/source"
 )
 
 var parser = grammar.New[definitionSyntax]()
@@ -34,13 +32,13 @@ type queueClause struct {
 }
 
 type acceptSyntax struct {
-	Type     grammar.Name `parser:"@@"`
-	Priority *phrase      `parser:"( 'PRIORITY' @@ )?"`
+	Type     grammar.Name    `parser:"@@"`
+	Priority *grammar.Phrase `parser:"( 'PRIORITY' @@ )?"`
 }
 
 type setSyntax struct {
-	Option grammar.Name `parser:"@@ '='"`
-	Value  phrase       `parser:"@@"`
+	Option grammar.Name   `parser:"@@ '='"`
+	Value  grammar.Phrase `parser:"@@"`
 }
 
 type viewSyntax struct {
@@ -50,34 +48,10 @@ type viewSyntax struct {
 
 type viewClause struct {
 	Pos  lexer.Position
-	From *grammar.Name `parser:"  'FROM' @@"`
-	Type *grammar.Name `parser:"| 'TYPE' @@"`
-	SP   *phrase       `parser:"| 'SP' @@"`
-	OF   *phrase       `parser:"| 'OF' @@"`
-}
-
-// A phrase is everything up to a semicolon: an option's value, or an
-// expression for package oql to parse.
-type phrase struct {
-	tokens []lexer.Token
-}
-
-// Parse implements participle.Parseable.
-func (p *phrase) Parse(lex *lexer.PeekingLexer) error {
-	start := lex.RawCursor()
-	for !lex.Peek().EOF() && lex.Peek().Value != ";" {
-		lex.Next()
-	}
-	if p.tokens = lex.Range(start, lex.RawCursor()); len(p.tokens) == 0 {
-		return participle.NextMatch
-	}
-	return nil
-}
-
-// in returns the phrase as a stretch of the text that it was parsed from.
-func (p *phrase) in(src source.Span) source.Span {
-	last := p.tokens[len(p.tokens)-1]
-	return src.Sub(p.tokens[0].Pos.Offset, last.Pos.Offset+len(last.Value))
+	From *grammar.Name   `parser:"  'FROM' @@"`
+	Type *grammar.Name   `parser:"| 'TYPE' @@"`
+	SP   *grammar.Phrase `parser:"| 'SP' @@"`
+	OF   *grammar.Phrase `parser:"| 'OF' @@"`
 }
 
 // A remainder is everything up to the end of the definition.

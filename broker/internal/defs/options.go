@@ -67,7 +67,7 @@ func (ch *change) setOption(q *Queue, syntax *setSyntax, set settings) {
 	s := &setting{at: at}
 	set[o.name] = s
 
-	value, tokens := syntax.Value.in(ch.src), syntax.Value.tokens
+	value, tokens := syntax.Value.In(ch.src), syntax.Value.Tokens
 	switch {
 	case o.key != nil && len(tokens) == 1 && value.String()[0] == '\'':
 		// It would parse, as a constant that gives every message the same key.

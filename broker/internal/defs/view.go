@@ -35,7 +35,7 @@ func (ch *change) defineView(syntax *viewSyntax) {
 		case clause.SP != nil:
 			keyword, v.SP = "SP", ch.expression(clause.SP)
 		default:
-			order, err := oql.ParseOrder(clause.OF.in(ch.src), ch.limits)
+			order, err := oql.ParseOrder(clause.OF.In(ch.src), ch.limits)
 			ch.fail(err)
 			keyword, v.OF = "OF", order
 		}
