@@ -14,6 +14,7 @@ const (
 	typeAnnotation       = "x-opt-jpmq-type"
 	deadReasonAnnotation = "x-opt-jpmq-dead-reason"
 	deadFromAnnotation   = "x-opt-jpmq-dead-from"
+	lapsedAnnotation     = "x-opt-jpmq-absolute-expiry-time"
 	timeAnnotation       = "x-opt-delivery-time"
 	delayAnnotation      = "x-opt-delivery-delay"
 )

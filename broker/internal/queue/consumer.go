@@ -38,8 +38,10 @@ type Consumer struct {
 	draining  bool
 	pulling   bool
 	outbox    []*Delivery
-	unsettled int
-	err       error // why it ended
+	unsettled int       // against max_unsettled
+	holding   int       // the same, and those pledged to a transaction
+	sole      *Delivery // the one that it holds, if it has held no other meanwhile
+	err       error     // why it ended
 }
 
 // Attach starts a consumer. It gets nothing until it pulls.
@@ -170,7 +172,7 @@ func (c *Core) weigh(k *Consumer) {
 		return
 	}
 	limit := k.queue.def().MaxUnsettled
-	k.lane.hungry.set(k, k.want > 0 && (limit == 0 || k.unsettled < limit))
+	k.lane.hungry.set(k, k.want > 0 && (limit == 0 || k.unsettled < limit) && !k.isolating())
 	c.stir(k.lane)
 }
 
@@ -180,7 +182,10 @@ func (c *Core) hand(k *Consumer, slot uint32) {
 	k.outbox = append(k.outbox, d)
 	k.want--
 	k.lane.hungry.sendToBack(k)
-	c.count(d, !d.done)
+	if !d.browsed {
+		c.count(d, true)
+		c.beginHold(d)
+	}
 	c.weigh(k)
 	if len(k.outbox) == 1 && !k.pulling {
 		k.wake()
@@ -216,6 +221,7 @@ func (c *Core) evict(k *Consumer, reason error) {
 	c.releaseView(k.lane.view)
 	delete(k.queue.consumers, k)
 	c.emptyOutbox(k)
+	c.resumeStalled() // or its lane would stay listed
 	k.wake()
 }
 

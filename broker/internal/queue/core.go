@@ -93,6 +93,8 @@ type Core struct {
 	timers   timers
 	views    viewLedger
 	dirty    laneHeap
+	stalled  map[*lane]struct{} // see nextTaker
+	isolated map[*Client]*Delivery
 	lastTurn uint64
 	closed   bool
 
@@ -111,6 +113,8 @@ func Open(cfg Config) (*Core, error) {
 		typeRecords:   map[string]uint64{},
 		files:         map[string]appliedFile{},
 		sharers:       map[uint64]int32{},
+		stalled:       map[*lane]struct{}{},
+		isolated:      map[*Client]*Delivery{},
 		timers:        newTimers(),
 	}
 	c.pipeline.idle.L = &c.mu

@@ -33,7 +33,7 @@ func (c *Core) planDeadLetter(ch *change, reason string) bool {
 		r.Flags |= record.Acquired // its new Seq will not show that it lived through a crash
 	}
 	*r = record.Entry{
-		Queue: n.id, Body: r.Body, Size: r.Size, Type: r.Type, Flags: r.Flags | record.Dead, Failures: r.Failures,
+		Queue: n.id, Body: r.Body, Size: r.Size, Type: r.Type, Flags: r.Flags&^record.Lost | record.Dead, Failures: r.Failures,
 		Priority: r.Priority, Enqueued: r.Enqueued, Annotations: withEpitaph(r.Annotations, reason, q.node.name),
 	}
 	return true

@@ -40,6 +40,9 @@ func (c *Core) newDelivery(k *Consumer, slot uint32) *Delivery {
 	}
 }
 
+// Arrival orders the deliveries of a queue by when their messages entered it.
+func (d *Delivery) Arrival() uint64 { return d.seq }
+
 // A Renderer reads the messages of deliveries from one snapshot of the store.
 type Renderer struct {
 	reader
@@ -100,7 +103,7 @@ func (r *Renderer) Each(deliveries []*Delivery, emit func(d *Delivery, payload [
 		d := deliveries[n]
 		if d.expires != 0 && d.expires <= r.now {
 			r.skipped = append(r.skipped, skipped{d, nil})
-		} else if err := r.parse(r.store, &d.snapshot, false); err != nil {
+		} else if err := r.read(d); err != nil {
 			r.skipped = append(r.skipped, skipped{d, err})
 		} else {
 			if more = emit(d, r.render(d)); !d.browsed {
@@ -109,6 +112,15 @@ func (r *Renderer) Each(deliveries []*Delivery, emit func(d *Delivery, payload [
 		}
 	}
 	return n
+}
+
+// read puts a delivery's message into r.message.
+func (r *Renderer) read(d *Delivery) error {
+	err := r.parse(r.store, &d.snapshot, d.dead)
+	if err != nil || !d.dead || !hasLapsed(&r.message, r.now) {
+		return err
+	}
+	return r.message.Outline(withoutExpiry(&r.message))
 }
 
 func (r *Renderer) prefetch(next []*Delivery) {
@@ -138,6 +150,7 @@ func (c *Core) skip(d *Delivery, cause error) {
 func (c *Core) quarantine(q *queue, slot uint32, cause error) {
 	e := q.entries.at(slot)
 	q.entries.setState(e, quarantined)
+	c.resumeStalled()
 	c.cfg.Log.Error("a stored message is damaged and will not be delivered; stop the broker and run jpmq check on its data folder",
 		zap.Stringer("in", q), zap.Uint64("message", e.seq), zap.Error(cause))
 }

@@ -64,31 +64,72 @@ func (c *Core) supersede(q *queue, slot uint32) {
 		}
 	}
 	q.latest[key] = linkTo(slot)
+	q.recount(key)
 }
 
-// displaced returns the messages and bytes that a send with this last-value key
-// will free, so that a full queue still takes updates.
-func (q *queue) displaced(key []byte) (count, bytes int64) {
-	if old := q.latest[string(key)]; old != 0 {
+// room is an amount of a queue's max_messages and max_bytes.
+type room struct{ count, bytes int64 }
+
+func (r room) plus(o room) room  { return room{r.count + o.count, r.bytes + o.bytes} }
+func (r room) minus(o room) room { return room{r.count - o.count, r.bytes - o.bytes} }
+
+// updates are the sends with one last-value key that are on their way. Of them and
+// the entry that they replace only one will remain, so together they need the room
+// of the largest.
+type updates struct {
+	room
+	largest int64 // since there were none
+	surplus room  // the key's part of queue.surplus
+}
+
+// replaceable returns the room of a key's entry, unless a consumer holds it.
+func (q *queue) replaceable(key string) room {
+	if old := q.latest[key]; old != 0 {
 		if e := q.entries.at(old.slot()); e.state != held {
-			return 1, int64(e.size)
+			return room{1, int64(e.size)}
 		}
 	}
-	if q.coming[string(key)] > 0 {
-		return 1, 0
-	}
-	return 0, 0
+	return room{}
 }
 
-// expect counts n more sends with this last-value key on their way.
-func (q *queue) expect(key []byte, n int) {
-	if len(key) == 0 {
+// roomOf returns the room that a last-value key has already. A send with that key
+// takes it over, so a full queue still takes updates.
+func (q *queue) roomOf(key string) room {
+	r := q.replaceable(key)
+	if u, ok := q.coming[key]; ok {
+		return room{1, max(r.bytes, u.largest)}
+	}
+	return r
+}
+
+// expect counts one more (n = 1) or one less (-1) send as on its way.
+func (q *queue) expect(r *record.Entry, n int) {
+	if len(r.LastValue) == 0 {
 		return
 	}
 	if q.coming == nil {
-		q.coming = map[string]int{}
+		q.coming = map[string]updates{}
 	}
-	if q.coming[string(key)] += n; q.coming[string(key)] == 0 {
-		delete(q.coming, string(key))
+	key, size := string(r.LastValue), int64(r.Size)
+	u := q.coming[key]
+	u.room, u.largest = u.plus(room{int64(n), int64(n) * size}), max(u.largest, size)
+	if u.count == 0 {
+		q.surplus = q.surplus.minus(u.surplus)
+		delete(q.coming, key)
+		return
 	}
+	q.coming[key] = u
+	q.recount(key)
+}
+
+// recount brings the queue's surplus up to date after a change to a key's entry or updates.
+func (q *queue) recount(key string) {
+	u, ok := q.coming[key]
+	if !ok {
+		return
+	}
+	surplus := u.plus(q.replaceable(key)).minus(q.roomOf(key))
+	q.surplus = q.surplus.minus(u.surplus).plus(surplus)
+	u.surplus = surplus
+	q.coming[key] = u
 }

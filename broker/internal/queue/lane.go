@@ -93,8 +93,8 @@ func (l *lane) next(s *rank.Set) (rank.Item, bool) {
 	return it, ok && (l.partition == "" || it.HasPrefix([]byte(l.partition)))
 }
 
-// take holds and returns the lane's best eligible entry.
-func (c *Core) take(l *lane) (slot uint32, ok bool) {
+// take holds and returns the lane's best eligible entry, and the consumer to get it.
+func (c *Core) take(l *lane) (k *Consumer, slot uint32) {
 	v, q := l.view, l.view.queue
 	defer c.charge(v)
 	for skipped := 0; l.ready() && !c.rest(v, skipped); skipped++ {
@@ -115,16 +115,20 @@ func (c *Core) take(l *lane) (slot uint32, ok bool) {
 		case refused:
 			l.cursor = it.Clone()
 		default:
-			l.park(it, e)
-			q.entries.setState(e, held)
-			return it.Slot, true
+			k = c.nextTaker(l, e)
+			if k != nil {
+				l.park(it, e)
+				q.entries.setState(e, held)
+				q.recount(q.entries.peek(e).lastValue)
+			}
+			return k, it.Slot
 		}
 	}
-	return 0, false
+	return nil, 0
 }
 
 // look moves a browser's cursor to the next waiting entry.
-func (c *Core) look(l *lane) (slot uint32, ok bool) {
+func (c *Core) look(l *lane) (k *Consumer, slot uint32) {
 	v := l.view
 	for skipped := 0; !c.rest(v, skipped); skipped++ {
 		it, ok := l.next(&v.items)
@@ -141,10 +145,10 @@ func (c *Core) look(l *lane) (slot uint32, ok bool) {
 		}
 		l.cursor = it.Clone()
 		if e.state == waiting && !c.expired(e) {
-			return it.Slot, true
+			return l.hungry.first(), it.Slot
 		}
 	}
-	return 0, false
+	return nil, 0
 }
 
 // rest interrupts a search that has skipped many items, so that a million stale or
@@ -173,15 +177,14 @@ func (c *Core) dispatch() {
 	for len(c.dirty) > 0 {
 		l := heap.Pop(&c.dirty).(*lane)
 		l.dirty = false
-		k := l.hungry.first()
-		if k == nil || !l.ready() {
+		if l.hungry.first() == nil || !l.ready() {
 			continue
 		}
 		next := c.take
 		if l.browsing {
 			next = c.look
 		}
-		if slot, ok := next(l); ok {
+		if k, slot := next(l); k != nil {
 			c.lastTurn++
 			k.turn = c.lastTurn
 			c.hand(k, slot)

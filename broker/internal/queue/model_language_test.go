@@ -59,6 +59,8 @@ type letter struct {
 	native        bool
 	size          int
 	bare          []byte
+	afterLapse    *letter // the same without its absolute-expiry-time
+	lapsed        int64   // the time that it had
 }
 
 type line struct{ amount, price float64 }
@@ -98,7 +100,7 @@ func randomLetter(rng *rand.Rand, id int, now int64) *letter {
 		group: pick[any](rng, nil, "g1", "g2", "g3"), token: sometimes[any](rng, 2, "t1", "t2", "t3", "t4"),
 		explicit: sometimes[any](rng, 6, -2.5, 0.0, 4.0, 1e9), header: pick[uint8](rng, 4, 4, 4, 0, 1, 9),
 		durable: rng.IntN(8) == 0, ttl: sometimes[int64](rng, 8, 2000, 9000), delay: sometimes[int64](rng, 6, 1000, 3000, 12_000),
-		expiresAt: sometimes(rng, 16, now-1000, now+4000),
+		expiresAt: sometimes(rng, 16, now-1000, now+4000, now+4000, -62135596800000),
 	}
 	if rng.IntN(60) == 0 {
 		l.naming = unnamed
@@ -155,7 +157,16 @@ func (l *letter) compose(r *rig) *draft {
 	if l.expiresAt != 0 {
 		d.field(message.AbsoluteExpiryTime, time.UnixMilli(l.expiresAt))
 	}
+	if l.expiresAt > 0 {
+		after := *l
+		after.expiresAt, after.lapsed = 0, l.expiresAt
+		after.compose(r)
+		l.afterLapse = &after
+	}
 	l.bare = r.encode(d)
+	if l.lapsed != 0 {
+		d.annotation("x-opt-jpmq-absolute-expiry-time", time.UnixMilli(l.lapsed))
+	}
 
 	d.header(message.Header{Durable: l.durable, Priority: l.header, TTL: uint32(l.ttl), HasTTL: l.ttl > 0})
 	switch {

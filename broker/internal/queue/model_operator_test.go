@@ -109,7 +109,7 @@ func (x *trial) stepMove() {
 	x.log("move %+v to %s, disk full: %v", sel, to.name, full)
 	var moving, staged []*item
 	for _, m := range free {
-		l := *m.letter
+		l := *m.shown(x.w.now)
 		if l.delay = max(0, m.due-x.w.now); m.typ != "" {
 			l.naming = byLink
 		}

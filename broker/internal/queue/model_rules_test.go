@@ -54,7 +54,8 @@ type item struct {
 	storedBody             *int // shared by the items that share it on disk; nil in memory
 	failures               uint32
 	held, superseded       bool
-	acquired               bool
+	acquired, lost         bool
+	largest                int // of the sends with its last-value key, since none was staged
 	reason, from, note     string
 }
 
@@ -70,7 +71,22 @@ func (m *item) sight(now int64) sight {
 	if m.ttl > 0 && !m.dead() {
 		s.ttl = uint32(m.expires - now)
 	}
+	s.lapsed = m.shown(now).lapsed
 	return s
+}
+
+// shown returns the message as consumers get it.
+func (m *item) shown(now int64) *letter {
+	if m.dead() && 0 < m.expiresAt && m.expiresAt <= now {
+		return m.afterLapse
+	}
+	return m.letter
+}
+
+// isolated reports whether the message's next delivery must have its link to itself.
+func (m *item) isolated() bool {
+	p := m.in
+	return m.lost && p.maxDeliveries > 0 && int(m.failures)+1 >= p.maxDeliveries && (!m.dead() || p.deadLetter != "")
 }
 
 func (w *model) place(name string) *destination {
@@ -165,7 +181,7 @@ func (w *model) stage(d *destination, l *letter) ([]*item, Code) {
 		return nil, Invalid
 	}
 	m.groupKey, m.dedupKey, m.lastValueKey = keyOf(d.groupBy, &m), keyOf(d.dedupBy, &m), keyOf(d.lastValueBy, &m)
-	m.expires = cmp.Or(l.expiresAt, math.MaxInt64)
+	m.expires = cmp.Or(max(l.expiresAt, 0), math.MaxInt64)
 	if l.ttl > 0 {
 		m.expires = min(m.expires, w.now+l.ttl)
 	}
@@ -185,6 +201,11 @@ func (w *model) stage(d *destination, l *letter) ([]*item, Code) {
 		}
 	}
 	for _, c := range copies {
+		c.largest = c.size
+		for _, other := range filter(c.in.staged, c.sameValue) {
+			c.largest = max(c.largest, other.largest)
+			other.largest = c.largest
+		}
 		c.in.staged = append(c.in.staged, c)
 	}
 	return copies, accepted
@@ -202,15 +223,22 @@ func (m *item) sameValue(other *item) bool {
 func (w *model) fits(m *item) bool {
 	p := m.in
 	count, bytes := 0, 0
+	byKey := map[any]int{} // of those that replace each other, the largest counts
 	for _, other := range p.all() {
-		count, bytes = count+1, bytes+other.size
-	}
-	replaces, growth := slices.ContainsFunc(p.staged, m.sameValue), m.size
-	for _, old := range filter(p.items, m.sameValue) {
-		if !old.held {
-			replaces, growth = true, m.size-old.size
+		switch {
+		case other.lastValueKey == nil || other.held:
+			count, bytes = count+1, bytes+other.size
+		case slices.Contains(p.staged, other):
+			byKey[other.lastValueKey] = max(byKey[other.lastValueKey], other.largest)
+		default:
+			byKey[other.lastValueKey] = max(byKey[other.lastValueKey], other.size)
 		}
 	}
+	for _, size := range byKey {
+		count, bytes = count+1, bytes+size
+	}
+	replaced, replaces := byKey[m.lastValueKey]
+	growth := m.size - replaced
 	tooMany := p.maxMessages > 0 && count >= p.maxMessages && !replaces
 	tooLarge := p.maxBytes > 0 && bytes+growth > p.maxBytes && growth > 0
 	return w.repeats(m) || !tooMany && !tooLarge
@@ -305,6 +333,7 @@ type decision struct {
 	reason  string
 	note    string
 	retryIn int64
+	alone   bool // on its link, for as long as it was held
 }
 
 // decide applies an outcome, and reports whether the message is to come back.
@@ -323,11 +352,12 @@ func (w *model) decide(m *item, o decision) (returns bool) {
 	if o.verdict != Released {
 		m.failures++
 	}
-	failed := o.verdict == Failed
+	m.lost = m.lost || o.verdict == Lost
+	failed := o.verdict == Failed || o.verdict == Lost
 	switch {
 	case o.verdict == Rejected:
 		return !w.bury(m, "rejected: "+o.reason)
-	case failed && p.maxDeliveries > 0 && int(m.failures) >= p.maxDeliveries &&
+	case failed && (o.verdict == Failed || o.alone) && p.maxDeliveries > 0 && int(m.failures) >= p.maxDeliveries &&
 		w.bury(m, fmt.Sprintf("max_deliveries: %d deliveries failed", m.failures)):
 		return false
 	case o.retryIn > 0:

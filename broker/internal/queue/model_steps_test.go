@@ -230,7 +230,7 @@ func (x *trial) stepPull() {
 }
 
 func (x *trial) randomDecision() decision {
-	o := decision{verdict: pick(x.rng, Accepted, Accepted, Accepted, Released, Failed, Failed, Failed, Rejected, Rejected, Unsent)}
+	o := decision{verdict: pick(x.rng, Accepted, Accepted, Accepted, Released, Failed, Failed, Lost, Lost, Lost, Rejected, Rejected, Unsent)}
 	switch o.verdict {
 	case Rejected:
 		o.reason = fmt.Sprint("at step ", len(x.history))
@@ -260,6 +260,7 @@ func (x *trial) conclude(h *hold, o decision) bool {
 	if o.notHere || o.verdict == Rejected {
 		h.taker.unwelcome[h.item] = true
 	}
+	o.alone = !h.shared
 	return x.w.decide(h.item, o)
 }
 
@@ -344,7 +345,7 @@ func (x *trial) stepDischarge() {
 	var list []Settlement
 	for _, h := range holds {
 		o := x.randomDecision()
-		if o.verdict == Unsent { // no client can say that
+		if o.verdict == Unsent || o.verdict == Lost { // no client can say that
 			o.verdict = Released
 		}
 		decisions, list = append(decisions, o), append(list, x.settlement(h, o))

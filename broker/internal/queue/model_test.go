@@ -62,6 +62,9 @@ type hold struct {
 	item  *item
 	taker *taker
 	txn   *openTxn // that will settle it
+
+	shared   bool // its link has held another meanwhile
+	isolated bool
 }
 
 type openTxn struct {
@@ -142,7 +145,7 @@ func (x *trial) identify(k *taker, d *Delivery, among []*item) int {
 	if i < 0 {
 		x.t.Fatalf("%s got %+v, which is none of %v", k.name, got, among)
 	}
-	if !bytes.HasSuffix(payload, among[i].bare) {
+	if !bytes.HasSuffix(payload, among[i].shown(x.w.now).bare) {
 		x.t.Fatalf("the bare message of %d changed", got.id)
 	}
 	return i
@@ -168,7 +171,12 @@ func (x *trial) check(grants ...grant) {
 	for _, h := range slices.SortedFunc(slices.Values(fresh), func(a, b *hold) int { return cmp.Compare(a.seq, b.seq) }) {
 		among := x.candidates(h.taker)
 		h.item = among[x.identify(h.taker, h.Delivery, among)]
-		h.item.held = true
+		h.item.held, h.isolated = true, h.item.isolated()
+	}
+	all := slices.Concat(x.holds, fresh)
+	isolated := filter(all, func(h *hold) bool { return h.isolated && !h.item.in.deleted })
+	if len(isolated) > 1 { // all links are of one connection
+		x.t.Fatalf("%v and %v are isolated at once", isolated[0].item, isolated[1].item)
 	}
 	for _, g := range grants {
 		var order []*item
@@ -176,7 +184,16 @@ func (x *trial) check(grants ...grant) {
 			order = append(order, h.item)
 		}
 		rest := x.candidates(g.taker)
-		if len(order) > g.room || len(order) < g.room && len(rest) > 0 {
+		own := filter(all, func(h *hold) bool { return h.taker == g.taker })
+		isolating := slices.ContainsFunc(own, func(h *hold) bool { return h.isolated })
+		if isolating && len(own) > 1 {
+			x.t.Fatalf("%s holds an isolated delivery among others", g.name)
+		}
+		for _, h := range own {
+			h.shared = h.shared || len(own) > 1
+		}
+		stalled := isolating || len(rest) > 0 && rest[0].isolated() && len(own)+len(isolated) > 0
+		if len(order) > g.room || len(order) < g.room && len(rest) > 0 && !stalled {
 			x.t.Fatalf("%s had room for %d, got %v and left %v", g.name, g.room, order, rest)
 		}
 		if !slices.IsSortedFunc(slices.Concat(order, rest), g.compare) {

@@ -17,6 +17,7 @@ const (
 	Accepted Verdict = iota
 	Released         // back at its old rank
 	Failed           // the same, and counted as a failed delivery
+	Lost             // with its link: the same as Failed, but see isolation.go
 	Rejected
 	Unsent // it never reached the client, so nothing about it changes
 	moved  // by an operator
@@ -78,6 +79,7 @@ func (c *Core) holds(d *Delivery) bool {
 func (c *Core) conclude(d *Delivery) {
 	d.done = true
 	c.count(d, false)
+	c.endHold(d)
 }
 
 // A change is what is to become of one entry. It is planned, then written to a
@@ -116,6 +118,11 @@ func (c *Core) plan(d *Delivery, o Outcome) change {
 	if o.Verdict != Released && r.Failures < math.MaxUint32 {
 		r.Failures++
 	}
+	if o.Verdict == Lost {
+		r.Flags |= record.Lost
+	}
+	failed := o.Verdict == Failed || o.Verdict == Lost
+	toBlame := o.Verdict == Failed || o.Verdict == Lost && d.consumer.sole == d
 	switch {
 	case o.Verdict == Rejected:
 		reason := "rejected"
@@ -123,11 +130,11 @@ func (c *Core) plan(d *Delivery, o Outcome) change {
 			reason += ": " + clip(o.Reason)
 		}
 		ch.refuse = !c.planDeadLetter(&ch, reason)
-	case o.Verdict == Failed && def.MaxDeliveries > 0 && int64(r.Failures) >= int64(def.MaxDeliveries) &&
+	case toBlame && def.MaxDeliveries > 0 && int64(r.Failures) >= int64(def.MaxDeliveries) &&
 		c.planDeadLetter(&ch, fmt.Sprintf("max_deliveries: %d deliveries failed", r.Failures)):
 	case o.retryAt != 0:
 		r.Due = o.retryAt
-	case o.Verdict == Failed && def.RetryDelay > 0:
+	case failed && def.RetryDelay > 0:
 		r.Due = c.now() + backoff(def, r.Failures)
 	}
 	return ch

@@ -148,12 +148,12 @@ func (c *Core) checkRoom(q *queue, s *Send) error {
 	if def.MaxMessages == 0 && def.MaxBytes == 0 || c.seen(q, s.dedup) != nil {
 		return nil
 	}
-	count, bytes := q.displaced(s.entry.LastValue)
-	if def.MaxMessages > 0 && count == 0 && q.count >= def.MaxMessages {
+	used, own := room{q.count, q.bytes}.minus(q.surplus), q.roomOf(string(s.entry.LastValue))
+	if def.MaxMessages > 0 && own.count == 0 && used.count >= def.MaxMessages {
 		return errorf(Exhausted, "%s is full: it is at its max_messages of %d", q, def.MaxMessages)
 	}
-	if growth := int64(s.entry.Size) - bytes; def.MaxBytes > 0 && growth > 0 && q.bytes+growth > def.MaxBytes {
-		return errorf(Exhausted, "%s is full: it holds %d bytes, and %d more would pass its max_bytes of %d", q, q.bytes, s.entry.Size, def.MaxBytes)
+	if growth := int64(s.entry.Size) - own.bytes; def.MaxBytes > 0 && growth > 0 && used.bytes+growth > def.MaxBytes {
+		return errorf(Exhausted, "%s is full: it holds %d bytes, and %d more would pass its max_bytes of %d", q, used.bytes, s.entry.Size, def.MaxBytes)
 	}
 	return nil
 }
@@ -162,7 +162,7 @@ func (c *Core) checkRoom(q *queue, s *Send) error {
 func (p *place) reserve(s *Send, n int) {
 	p.reserved = n > 0
 	p.queue.account(n, s.entry.Type, s.entry.Size)
-	p.queue.expect(s.entry.LastValue, n)
+	p.queue.expect(&s.entry, n)
 }
 
 // withdraw undoes all that admit and writeSend did in memory.
@@ -181,10 +181,17 @@ func (c *Core) withdraw(s *Send) {
 // writeSend adds a send's records to a batch: its body once, and an entry for
 // each queue that has not seen its key.
 func (c *Core) writeSend(b *persist.Batch, s *Send) {
+	s.Unrouted = true
 	for i := range s.places {
 		p := &s.places[i]
 		q := p.queue
-		if q.deleted || c.seen(q, s.dedup) != nil {
+		if q.deleted {
+			p.reserve(s, -1)
+			continue
+		}
+		s.Unrouted = false
+		if first := c.seen(q, s.dedup); first != nil {
+			s.RepeatOf = first.at
 			p.reserve(s, -1)
 			continue
 		}
@@ -236,7 +243,7 @@ func (c *Core) deliverSend(s *Send) {
 			continue
 		}
 		q, r := p.queue, s.entryFor(p)
-		q.expect(r.LastValue, -1)
+		q.expect(&r, -1)
 		var memory []byte
 		if p.rec == 0 {
 			memory, r.Body = s.raw, 0

@@ -2,12 +2,10 @@ package queue
 
 import (
 	"errors"
-	"math"
 	"sync"
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/oql"
 )
@@ -18,6 +16,11 @@ type Send struct {
 	Err error
 	// unconcealed is set if Err was worded for the sender's rights.
 	unconcealed error
+	// These say why a send that Publish took was not stored. RepeatOf is when the
+	// first message with its dedup_by key was, or 0. Unrouted means that no
+	// subscription of its topic wanted it.
+	RepeatOf int64
+	Unrouted bool
 
 	producer *Producer
 	raw      []byte
@@ -59,8 +62,14 @@ func (p *Producer) Prepare(raw []byte, m *message.Message) *Send {
 }
 
 func (p *Producer) prepare(s *Send, m *message.Message) {
-	if s.Err = p.client.checkUse(auth.Send, p.node.name); s.Err == nil {
-		p.core.prepare(s, m, p.core.cfg.Clock.Now().UnixMilli())
+	now := p.core.cfg.Clock.Now().UnixMilli()
+	s.Err = p.client.checkUse(auth.Send, p.node.name)
+	if s.Err == nil && s.cargo != nil && hasLapsed(m, now) {
+		s.raw = withoutExpiry(m)
+		s.Err = m.Parse(s.raw)
+	}
+	if s.Err == nil {
+		p.core.prepare(s, m, now)
 	}
 }
 
@@ -187,25 +196,4 @@ func (r *reader) key(option string, k *oql.Key) ([]byte, error) {
 		return nil, errorf(Invalid, "%s: %w", option, err)
 	}
 	return key, nil
-}
-
-// expiresAt returns the soonest of a message's limits, or 0. The message's own
-// count from now, and the queue's from when it may first be delivered. Clients
-// write 0 where they mean no limit.
-func expiresAt(m *message.Message, def *defs.Queue, now, due int64) int64 {
-	soonest := int64(forever)
-	if def.TTL > 0 {
-		ttl := max(1, def.TTL.Milliseconds())
-		soonest = min(max(now, due), math.MaxInt64-ttl) + ttl
-	}
-	if m.Header.TTL > 0 {
-		soonest = min(soonest, now+int64(m.Header.TTL))
-	}
-	if at := m.Property(message.AbsoluteExpiryTime).Timestamp(); at != 0 {
-		soonest = min(soonest, at)
-	}
-	if soonest == forever {
-		return 0
-	}
-	return soonest
 }

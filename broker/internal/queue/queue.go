@@ -18,19 +18,20 @@ type queue struct {
 
 	// What the queue holds or has promised room to: entries, and sends that are
 	// staged or on their way to the disk.
-	count  int64
-	bytes  int64
-	byType map[uint16]int
-	pool   *int64 // of a temporary queue: Core.inTemporaries
+	count   int64
+	bytes   int64
+	surplus room // the part of those that last_value_by is about to replace
+	byType  map[uint16]int
+	pool    *int64 // of a temporary queue: Core.inTemporaries
 
 	byPriority *view
 	views      atomic.Pointer[[]*view] // all of them, oldest first; copied on write
 	viewsByID  map[viewID]*view
 	consumers  map[*Consumer]struct{}
 
-	groups map[string]link // key → its newest entry
-	latest map[string]link // last-value key → its entry
-	coming map[string]int  // last-value key → sends promised room
+	groups map[string]link    // key → its newest entry
+	latest map[string]link    // last-value key → its entry
+	coming map[string]updates // last-value key → sends promised room
 	dedup  dedupWindow
 
 	deleted bool
@@ -117,6 +118,7 @@ func (c *Core) delay(q *queue, slot uint32) {
 func (c *Core) restore(q *queue, slot uint32) {
 	e := q.entries.at(slot)
 	q.entries.setState(e, waiting)
+	q.recount(q.entries.peek(e).lastValue)
 	switch {
 	case q.entries.peek(e).superseded:
 		c.remove(q, slot)
@@ -148,7 +150,11 @@ func (c *Core) remove(q *queue, slot uint32) {
 		c.leaveGroup(q, a)
 		if a.lastValue != "" && !a.superseded {
 			delete(q.latest, a.lastValue)
+			q.recount(a.lastValue)
 		}
+	}
+	if e.flags&record.Lost != 0 {
+		c.resumeStalled()
 	}
 	q.account(-1, e.typ, e.size)
 	q.entries.remove(slot)
@@ -172,6 +178,7 @@ func (c *Core) deleteQueue(q *queue, reason error) {
 		c.remove(q, r.slot)
 	}
 	c.forgetKeys(q, forever)
+	c.forgetIsolated(q)
 	q.deleted = true
 	delete(c.queues, q.id)
 }

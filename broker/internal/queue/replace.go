@@ -46,7 +46,7 @@ func (r *replacements) exceeds(s *Send) bool {
 		return false
 	}
 	for _, k := range s.valueKeys() {
-		if k.queue.coming[k.key] > r.staged[k] { // another sender's value is on its way to the disk
+		if int(k.queue.coming[k.key].count) > r.staged[k] { // another sender's value is on its way to the disk
 			return true
 		}
 		if id := k.latest(); id != 0 && !r.own[id] && !hasID(r.confirmed.Replaced, id) {

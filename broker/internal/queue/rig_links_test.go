@@ -276,6 +276,7 @@ type sight struct {
 	priority     string // as text, so that NULL equals NULL
 	count, ttl   uint32
 	first        bool
+	lapsed       int64
 	reason, from string
 	note         string // an annotation that consumers add
 }
@@ -309,6 +310,8 @@ func (r *rig) see(payload []byte) sight {
 		count: m.Header.DeliveryCount, ttl: m.Header.TTL, first: m.Header.FirstAcquirer,
 		reason: annotation("x-opt-jpmq-dead-reason"), from: annotation("x-opt-jpmq-dead-from"), note: annotation(noteAnnotation),
 	}
+	lapsed, _ := m.Annotation("x-opt-jpmq-absolute-expiry-time")
+	s.lapsed = lapsed.Timestamp()
 	if v, ok := m.Annotation("x-opt-jpmq-priority"); ok {
 		s.priority = fmt.Sprint(v.Float())
 	}

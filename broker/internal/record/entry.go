@@ -14,6 +14,7 @@ const (
 	Acquired  Flags = 1 << iota // some consumer has had it
 	Dead                        // it is a dead letter
 	Transient                   // its queue does not outlive the broker
+	Lost                        // some consumer held it when its link failed
 )
 
 // An Entry is one queue's claim on a body. Times are milliseconds since 1970,
