@@ -12,7 +12,8 @@ type Delivery struct {
 	Context any
 
 	link     *Link
-	position int64 // in the session's table; 0 until the first frame
+	position int64  // in the session's table; 0 until the first frame
+	txnID    string // the transaction in which the peer last gave it an outcome
 
 	settled       bool // by either side
 	presettled    bool // we send it, and its transfers say that it is settled
@@ -131,6 +132,12 @@ func (s *Session) onDisposition(r *listReader) {
 	}
 	cover.spans = cover.table.spans(first, last)
 	s.conn.covered = cover
+	if role == Receiver && cover.state.isTxnOutcome() {
+		id := cover.state.TxnID
+		if s.outgoing.hasOrphan(cover.spans[0], id) || s.outgoing.hasOrphan(cover.spans[1], id) {
+			s.conn.raise(Event{Kind: EventLateOutcome, Session: s, State: cover.state})
+		}
+	}
 }
 
 // A coverage walks the deliveries that one of the peer's dispositions covers.
@@ -151,6 +158,9 @@ func (c *coverage) next(ev *Event) bool {
 		for d := c.table.take(&c.spans[i]); d != nil; d = c.table.take(&c.spans[i]) {
 			if c.settled {
 				d.markSettled()
+			}
+			if c.state.isTxnOutcome() {
+				d.txnID = c.state.TxnID
 			}
 			l := d.link
 			if l.partial != nil && l.partial.delivery == d {

@@ -80,12 +80,17 @@ const (
 	// output, then close the transport. It sets Orderly, Remote and Err from
 	// whatever ended the connection.
 	EventDone
+
+	// EventLateOutcome means that the peer gave an outcome in a transaction, in
+	// State, to a delivery of Session that was unsettled when its link ended. That
+	// delivery raises no more events, so the transaction lacks the outcome.
+	EventLateOutcome
 )
 
 var eventNames = [...]string{
 	"none", "sasl-init", "sasl-response", "sasl-mechanisms", "sasl-challenge", "sasl-outcome",
 	"open", "attach", "attached", "flow", "message", "aborted", "dropped", "disposition", "settled",
-	"link-ended", "detach-answered", "session-ended", "end-answered", "close", "done",
+	"link-ended", "detach-answered", "session-ended", "end-answered", "close", "done", "late-outcome",
 }
 
 // String returns a short name, for logs.

@@ -75,6 +75,8 @@ func (s State) InTransaction(txnID string) State {
 
 func (s *State) isZero() bool { return s.Kind == StateNone && !s.Transactional }
 
+func (s *State) isTxnOutcome() bool { return s.Transactional && s.Kind.IsOutcome() }
+
 // mergesWith reports whether one disposition can carry both states.
 func (s *State) mergesWith(o *State) bool {
 	return s.Kind == o.Kind && s.Kind != StateReceived && s.Transactional == o.Transactional && s.TxnID == o.TxnID &&

@@ -15,6 +15,8 @@ type unsettled struct {
 	start   int   // entries before it are all holes
 	live    int   // entries that are not holes
 	newest  int64 // the last position given; 0 before the first
+
+	orphans []orphans // see orphan.go
 }
 
 type entry struct {
@@ -74,6 +76,7 @@ func (u *unsettled) abandon(n int) {
 		u.start++
 	}
 	if holes := len(u.entries) - u.live; u.live == 0 || holes > u.live+keptCapacity {
+		u.rememberOrphans()
 		u.entries, u.start = slices.DeleteFunc(u.entries, entry.isHole), 0
 	}
 	if u.live == 0 && cap(u.entries) > keptCapacity {

@@ -92,6 +92,10 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 		}
 		return nil
 	}
+	l.reportsUnstored = slices.Contains(l.link.Remote().DesiredCapabilities, reportUnstored)
+	if l.reportsUnstored {
+		reply.OfferedCapabilities = append(reply.OfferedCapabilities, reportUnstored)
+	}
 	var target amqp.Target
 	if reply.Target != nil {
 		target = *reply.Target

@@ -50,6 +50,7 @@ type conn struct {
 	lastArrivals int // how many the flush before had: the best guess for the next
 	settlements  []queue.Settlement
 	unanswered   []answer
+	endings      endings
 
 	share    share
 	outLinks map[uint64]*outLink
@@ -62,13 +63,6 @@ type conn struct {
 	lastTxn  uint64
 
 	done bool
-}
-
-// An endpoint is the broker's end of a link.
-type endpoint interface {
-	// end lets go of all that the link holds. The error, if any, goes into the
-	// answer to the peer's detach.
-	end(ev *amqp.Event) error
 }
 
 // A mailbox carries work from the core's callbacks, which must not block, to the connection.
@@ -130,15 +124,18 @@ func (c *conn) handleEvents() {
 		if *ev, ok = c.engine.Next(); !ok {
 			break
 		}
+		if ev.Kind != amqp.EventLinkEnded && ev.Kind != amqp.EventDropped {
+			c.finishEndings()
+		}
 		switch ev.Kind {
 		case amqp.EventMessage:
 			ev.Link.Context.(*inLink).receive(ev)
 		case amqp.EventAborted:
 			ev.Link.Context.(*inLink).renewCredit()
 		case amqp.EventDropped:
-			if t := c.declared[ev.State.TxnID]; t != nil {
-				t.core.Doom(errSendDropped)
-			}
+			c.doom(ev.State.TxnID, errSendDropped)
+		case amqp.EventLateOutcome:
+			c.doom(ev.State.TxnID, errLateOutcome)
 		case amqp.EventDisposition:
 			ev.Delivery.Context.(*held).dispose(ev)
 		case amqp.EventFlow:
@@ -152,6 +149,7 @@ func (c *conn) handleEvents() {
 		}
 	}
 	c.message = message.Message{} // or an idle connection would pin its last one
+	c.finishEndings()
 	c.flush()
 }
 
@@ -176,40 +174,6 @@ func (c *conn) handleLifecycle(ev *amqp.Event) {
 	case amqp.EventDone:
 		c.finish(ev)
 	}
-}
-
-func (c *conn) linkEnded(ev *amqp.Event) {
-	link := ev.Link
-	var refusal *amqp.Error
-	if end, ok := link.Context.(endpoint); ok {
-		link.Context = nil
-		ev.Orderly = ev.Orderly || c.server.closing.Err() != nil
-		refusal = c.wireError(end.end(ev))
-		if link.Role() == amqp.Receiver && ev.Err != nil && !ev.Remote {
-			// The engine gave up on a send, and cannot say whose it was.
-			for _, t := range c.declared {
-				t.core.Doom(ev.Err)
-			}
-		}
-	}
-	if ev.Remote {
-		c.afterSync(func() { link.Detach(refusal) })
-	}
-}
-
-// detach ends a link from our side.
-func (c *conn) detach(link *amqp.Link, cause error) {
-	end, ok := link.Context.(endpoint)
-	if !ok {
-		return
-	}
-	link.Context = nil
-	c.flush()
-	reason := c.wireError(cause)
-	c.log.Info("detached a link", zap.String("link", clip(link.Name())), zap.Error(reason))
-	link.Close(reason)
-	// A redefinition or a lost right is no fault of the messages that the link held.
-	_ = end.end(&amqp.Event{Err: reason, Orderly: blameless(cause)}) // only an unsubscribe can fail
 }
 
 // afterSync runs f once all that the client has done so far is on disk.

@@ -2,7 +2,6 @@ package server
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/broker/internal/queue"
@@ -26,9 +25,9 @@ func (l *inLink) coordinate(d *amqp.Delivery, err error) {
 	}
 	switch {
 	case err != nil:
-		l.answerController(d, err)
+		l.answer(d, err)
 	case req.Global:
-		l.answerController(d, amqp.Errorf(amqp.NotImplemented, "distributed transactions are not supported"))
+		l.answer(d, amqp.Errorf(amqp.NotImplemented, "distributed transactions are not supported"))
 	case req.Discharge:
 		l.discharge(d, req)
 	default:
@@ -40,7 +39,7 @@ func (l *inLink) declare(d *amqp.Delivery) {
 	c := l.conn
 	t, err := c.begin(l)
 	if err != nil {
-		l.answerController(d, err)
+		l.answer(d, err)
 		return
 	}
 	c.lastTxn++
@@ -54,35 +53,24 @@ func (l *inLink) discharge(d *amqp.Delivery, req amqp.TxnRequest) {
 	c := l.conn
 	switch t := c.declared[req.TxnID]; {
 	case t == nil:
-		l.answerController(d, errUnknownTxn(req.TxnID))
+		l.answer(d, errUnknownTxn(req.TxnID))
 	case c.engine.HasPartial(t.id):
 		c.detach(t.owner.link, amqp.Errorf(amqp.TransactionRollback, "the transaction was discharged while one of its messages was only partly sent"))
 		if t.owner != l {
-			l.answerController(d, errUnknownTxn(t.id))
+			l.answer(d, errUnknownTxn(t.id))
 		}
 	case req.Fail:
 		delete(c.declared, t.id)
 		c.rollBack(t, true)
-		l.answerController(d, nil)
+		l.answer(d, nil)
 	default:
 		delete(c.declared, t.id)
 		l.unstored++
 		c.commit(t, func(err error) {
 			l.unstored--
-			l.answerController(d, err)
+			l.answer(d, err)
 		})
 	}
-}
-
-// answerController is answer, but detaches a controller that cannot take a
-// rejection. One that lists no outcomes at all can, in every client we know.
-func (l *inLink) answerController(d *amqp.Delivery, err error) {
-	source := l.link.Remote().Source
-	if err != nil && source != nil && len(source.Outcomes) > 0 && !slices.Contains(source.Outcomes, amqp.OutcomeRejected) {
-		l.conn.detach(l.link, err)
-		return
-	}
-	l.answer(d, err)
 }
 
 // enlist puts a delivery's outcome in a declared transaction.

@@ -12,6 +12,7 @@ import (
 var (
 	errNotReading  = errors.New("the client has stopped reading")
 	errSendDropped = errors.New("one of its sends was under way when its link ended")
+	errLateOutcome = errors.New("one of its outcomes came after the delivery's link had ended, when the message had gone back to its queue")
 )
 
 var conditions = map[queue.Code]amqp.Condition{
@@ -39,12 +40,6 @@ func (c *conn) wireError(err error) *amqp.Error {
 	default:
 		return &amqp.Error{Condition: conditions[queue.CodeOf(err)], Description: err.Error()}
 	}
-}
-
-// blameless reports whether the broker ends a link for reasons of its own.
-func blameless(cause error) bool {
-	code := queue.CodeOf(cause)
-	return code == queue.Deleted || code == queue.Unauthorized || code == queue.Exhausted
 }
 
 func storeStopped(cause error) *amqp.Error {

@@ -61,34 +61,49 @@ func (h *held) outcome(state amqp.State) (o queue.Outcome, err error) {
 	case amqp.StateDeclared:
 		err = amqp.Errorf(amqp.NotAllowed, "declared is a coordinator's outcome, not a receiver's")
 	default:
-		o = h.byDefault(true)
+		o = h.byDefault()
 	}
 	return o, err
 }
 
-// byDefault returns the outcome of a delivery that the client gave none.
-func (h *held) byDefault(orderly bool) queue.Outcome {
-	switch l := h.link; {
-	case l.defaultOutcome.Kind != amqp.StateNone:
-		o, _ := h.outcome(l.defaultOutcome) // annotations that cannot be added leave the rest of it standing
-		return o
-	case orderly && (!l.ended || l.orderly):
+// byDefault returns the outcome of a delivery that the client settled with none, or rolled back.
+func (h *held) byDefault() queue.Outcome {
+	if h.link.defaultOutcome.Kind == amqp.StateNone {
 		return queue.Outcome{Verdict: queue.Released}
 	}
-	return queue.Outcome{Verdict: queue.Failed}
+	o, _ := h.outcome(h.link.defaultOutcome) // annotations that cannot be added leave the rest of it standing
+	return o
 }
 
-// conclude applies the client's outcome, and settles once it is on disk if the client has not.
-func (h *held) conclude(state amqp.State, o queue.Outcome) {
-	h.settle(o)
-	if c := h.link.conn; !h.wire.Settled() {
-		c.unanswered = append(c.unanswered, answer{h.wire, state})
+// atEnd returns the outcome of a delivery that has none when its link ends.
+//
+// An orderly end counts no failure, whatever the default outcome. JMS and ProtonJ2
+// name a failing default, and close with prefetched messages that nobody has seen.
+func (h *held) atEnd(orderly bool) queue.Outcome {
+	o := h.byDefault()
+	switch {
+	case orderly:
+		o.Verdict = queue.Released
+	case o.Verdict == queue.Failed || h.link.defaultOutcome.Kind == amqp.StateNone:
+		o.Verdict = queue.Lost
 	}
+	return o
 }
 
-// settle applies an outcome at the connection's next flush.
-func (h *held) settle(o queue.Outcome) {
+// takeBack ends a delivery to which the client gave no outcome.
+func (h *held) takeBack(o queue.Outcome) {
+	e := &h.link.conn.endings
+	e.returned = append(e.returned, queue.Settlement{Delivery: h.delivery, Outcome: o})
+	delete(h.link.held, h.tag)
+}
+
+// conclude applies the client's outcome at the connection's next flush, and settles once
+// it is on disk if the client has not.
+func (h *held) conclude(state amqp.State, o queue.Outcome) {
 	c := h.link.conn
 	c.settlements = append(c.settlements, queue.Settlement{Delivery: h.delivery, Outcome: o})
 	delete(h.link.held, h.tag)
+	if !h.wire.Settled() {
+		c.unanswered = append(c.unanswered, answer{h.wire, state})
+	}
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/jpmq/jpmq/amqp"
@@ -24,6 +25,9 @@ type inLink struct {
 	producer    *queue.Producer
 	relay       relay
 	temporary   string // the node that lives as long as this link
+
+	reportsUnstored bool
+	failure         error // of a send that could not be rejected, for which the link is about to be detached
 
 	unstored uint32
 }
@@ -52,7 +56,12 @@ func (l *inLink) receive(ev *amqp.Event) {
 		raw = bytes.Clone(raw)
 	}
 
+	if l.relays() {
+		ev.Delivery.Context = bytes.Clone(ev.Tag)
+	}
+
 	to, producer, err := l.route(ev.Format, raw)
+	err = cmp.Or(l.failure, err)
 	switch {
 	case l.coordinator:
 		c.flush()
@@ -71,6 +80,12 @@ func (l *inLink) receive(ev *amqp.Event) {
 		send = queue.Refused(l.producer, raw, err)
 	}
 	t, err := c.transactionOf(ev.State, m)
+	if t == nil && err == nil {
+		var misplaced error
+		if t, misplaced = c.misplacedTxn(m); t != nil {
+			send = queue.Refused(producer, raw, misplaced)
+		}
+	}
 	switch {
 	case err != nil:
 		l.answer(ev.Delivery, err)
@@ -85,6 +100,8 @@ func (l *inLink) receive(ev *amqp.Event) {
 	}
 }
 
+func (l *inLink) relays() bool { return l.to.Name == "" && !l.coordinator }
+
 // route parses a message and finds where it goes. The broker's own addresses have no producer.
 func (l *inLink) route(format uint32, raw []byte) (name string, p *queue.Producer, err error) {
 	if format != 0 {
@@ -94,7 +111,7 @@ func (l *inLink) route(format uint32, raw []byte) (name string, p *queue.Produce
 	if err := l.conn.message.Parse(raw); err != nil {
 		return "", nil, amqp.Errorf(amqp.DecodeError, "%v", err)
 	}
-	if l.to.Name == "" && !l.coordinator {
+	if l.relays() {
 		return l.relay.route(l.conn, &l.conn.message, l.to.options)
 	}
 	return l.to.Name, l.producer, nil
@@ -103,6 +120,9 @@ func (l *inLink) route(format uint32, raw []byte) (name string, p *queue.Produce
 // control handles a message to one of the broker's own addresses.
 func (l *inLink) control(ev *amqp.Event, address string) {
 	t, err := l.conn.transactionOf(ev.State, &l.conn.message)
+	if t == nil && err == nil && address == defineAddress {
+		t, _ = l.conn.misplacedTxn(&l.conn.message) // no place would be right
+	}
 	switch {
 	case err != nil:
 		l.answer(ev.Delivery, err)
@@ -115,27 +135,6 @@ func (l *inLink) control(ev *amqp.Event, address string) {
 	}
 }
 
-// answer gives a send its outcome: accepted, or rejected with err.
-func (l *inLink) answer(d *amqp.Delivery, err error) {
-	l.answerIn("", d, err)
-}
-
-func (l *inLink) answerIn(txnID string, d *amqp.Delivery, err error) {
-	state := amqp.Accepted()
-	if err != nil {
-		if d.Settled() { // no outcome can carry the error
-			l.conn.detach(l.link, err)
-			return
-		}
-		state = amqp.Rejected(l.conn.wireError(err))
-	}
-	if txnID != "" {
-		state = state.InTransaction(txnID)
-	}
-	d.Settle(state)
-	l.renewCredit()
-}
-
 func (c *conn) publish(arrivals []arrival) {
 	sends := make([]*queue.Send, len(arrivals))
 	var size int64
@@ -146,7 +145,7 @@ func (c *conn) publish(arrivals []arrival) {
 	answer := c.whenSynced(func() {
 		for _, a := range arrivals {
 			a.link.unstored--
-			a.link.answer(a.delivery, a.send.Err)
+			a.link.answerSend(a.delivery, a.send)
 			a.send.Recycle()
 		}
 	})

@@ -61,6 +61,29 @@ func (l *inLink) controlTxn(d *amqp.Delivery) {
 	}
 }
 
+// misplacedTxn returns the open transaction that a message names anywhere but in the
+// right delivery annotation, and the error for it. Its sender means it to be in that
+// transaction, so it must not be stored at once.
+func (c *conn) misplacedTxn(m *message.Message) (*txn, error) {
+	if len(c.named) == 0 {
+		return nil, nil
+	}
+	places := []struct {
+		name string
+		get  func(key string) (codec.Value, bool)
+	}{{"application property", m.AppProperty}, {"message annotation", m.Annotation}, {"delivery annotation", m.DeliveryAnnotation}}
+	for _, place := range places {
+		for _, key := range []string{txnNameProperty, txnAnnotation} {
+			name, _ := place.get(key)
+			if t := c.named[string(name.Bytes())]; t != nil {
+				return t, fmt.Errorf("the message names the transaction %s in the %s %s; a send joins one only by the delivery annotation %s",
+					quote(string(name.Bytes())), place.name, key, txnAnnotation)
+			}
+		}
+	}
+	return nil, nil
+}
+
 // checkSends keeps a commit from overtaking a send on another link.
 func (t *txn) checkSends(m *message.Message) error {
 	v, _ := m.AppProperty(txnSendsProperty)

@@ -99,7 +99,7 @@ func (l *outLink) end(ev *amqp.Event) (err error) {
 	}
 	for _, h := range l.held {
 		if h.txn == nil {
-			h.settle(h.byDefault(ev.Orderly))
+			h.takeBack(h.atEnd(ev.Orderly))
 		}
 	}
 	l.giveBack()

@@ -128,7 +128,7 @@ func TestDeliveryWithoutAnOutcomeTakesTheDefault(t *testing.T) {
 		for j, c := range []struct {
 			asked, echoed any
 			count         int
-		}{{nil, nil, ending.count}, {accepted, nil, ending.count}, {rejected, nil, ending.count}, {released, released, 0}, {failed, failed, 1}} {
+		}{{nil, nil, ending.count}, {accepted, nil, ending.count}, {rejected, nil, ending.count}, {released, released, 0}, {failed, failed, ending.count}} {
 			queue := fmt.Sprintf("ending%d.default%d", i, j)
 			p := r.dial()
 			p.sender(queue).put(text("a"))

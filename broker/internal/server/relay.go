@@ -2,7 +2,10 @@ package server
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/jpmq/jpmq/amqp"
+	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/queue"
 )
@@ -49,6 +52,14 @@ func (r *relay) route(c *conn, m *message.Message, base options) (name string, p
 	}
 	r.producers[key] = p
 	return "", p, nil
+}
+
+// withDeliveryTag adds to an error which message it is about. A detach would not
+// otherwise say, and the relay's messages go to many nodes.
+func withDeliveryTag(err *amqp.Error, tag []byte) *amqp.Error {
+	tagged := *err
+	tagged.Info = append(slices.Clip(err.Info), codec.Pair{Key: codec.Symbol("delivery-tag"), Value: tag})
+	return &tagged
 }
 
 // jmsKind reads the annotation by which JMS says what kind of destination to is.

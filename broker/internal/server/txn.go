@@ -64,6 +64,13 @@ func (c *conn) transactionOf(state amqp.State, m *message.Message) (*txn, error)
 	return nil, errNotOpen(string(name.Bytes()))
 }
 
+// doom makes the commit of a declared transaction fail, if it is open.
+func (c *conn) doom(id string, cause error) {
+	if t := c.declared[id]; t != nil {
+		t.core.Doom(cause)
+	}
+}
+
 // stage adds a send to a transaction, and tells the client what a commit will do with it.
 func (l *inLink) stage(t *txn, d *amqp.Delivery, send *queue.Send) {
 	t.sends++
@@ -128,14 +135,21 @@ func (c *conn) rollBack(t *txn, orderly bool) {
 // still has them.
 func (c *conn) returnParts(t *txn, orderly bool) {
 	for _, h := range t.order {
-		switch h.txn = nil; {
-		case t.parts[h].otherwise != nil:
-			h.conclude(t.parts[h].otherwise.state, t.parts[h].otherwise.outcome)
-		case h.wire.Settled() || h.link.ended:
-			h.settle(h.byDefault(orderly))
+		h.txn = nil
+		l, otherwise := h.link, t.parts[h].otherwise
+		switch {
+		case otherwise != nil:
+			h.conclude(otherwise.state, otherwise.outcome)
+		case !h.wire.Settled() && !l.link.Ended():
+			// It stays with the client.
+		case c.server.closing.Err() != nil:
+			h.takeBack(h.atEnd(true))
+		case !orderly || l.ended && !l.orderly:
+			h.takeBack(h.atEnd(false))
+		default:
+			h.takeBack(h.byDefault())
 		}
 	}
-	c.flush()
 }
 
 // abandonTransactions rolls back what a link began.

@@ -48,8 +48,8 @@ const (
 	openContainer, openMaxFrame, openIdle, openOffered, openDesired, openProperties = 0, 2, 4, 7, 8, 9
 	beginNextOutgoing, beginWindow                                                  = 1, 2
 
-	attachName, attachSendMode, attachReceiveMode, attachSource, attachTarget = 0, 3, 4, 5, 6
-	attachCount, attachMaxSize, attachProperties                              = 9, 10, 13
+	attachName, attachSendMode, attachReceiveMode, attachSource, attachTarget  = 0, 3, 4, 5, 6
+	attachCount, attachMaxSize, attachOffered, attachDesired, attachProperties = 9, 10, 11, 12, 13
 
 	terminusAddress, terminusExpiry, terminusDynamic, targetCapabilities        = 0, 2, 4, 6
 	sourceMode, sourceFilter, sourceDefault, sourceOutcomes, sourceCapabilities = 6, 7, 8, 9, 10
@@ -59,7 +59,7 @@ const (
 	transferID, transferTag, transferFormat, transferSettled, transferMore, transferState, transferAborted = 1, 2, 3, 4, 5, 7, 9
 
 	headerDurable, headerPriority, headerTTL, headerFirstAcquirer, headerCount = 0, 1, 2, 3, 4
-	propertyTo, propertySubject                                                = 2, 3
+	propertyTo, propertySubject, propertyExpiry, propertyGroup                 = 2, 3, 8, 10
 )
 
 // fields sets items of a list by position.
