@@ -1,9 +1,12 @@
 package oql
 
 import (
+	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/internal/decimal"
 	"github.com/jpmq/jpmq/oql/internal/check"
 	"github.com/jpmq/jpmq/oql/internal/eval"
 	"github.com/jpmq/jpmq/oql/internal/syntax"
+	"github.com/jpmq/jpmq/oql/internal/value"
 	"github.com/jpmq/jpmq/typesys"
 )
 
@@ -30,6 +33,20 @@ func CompilePriority(e *Expr, t *typesys.Type) (*Priority, error) {
 // Eval returns the message's priority: a finite number, or NaN for NULL.
 func (p *Priority) Eval(env *Env) (float64, error) { return p.program.Eval(env.load()) }
 
+// PriorityOf returns the priority that a sender means by an AMQP value: the
+// nearest real to any finite number, decimals included.
+func PriorityOf(v codec.Value) (float64, bool) {
+	if n, ok := v.Int(); ok {
+		return float64(n), true
+	}
+	if kind := v.Kind(); kind == codec.KindFloat || kind == codec.KindDouble {
+		return v.Float(), value.Finite(v.Float())
+	}
+	d, ok := decimal.FromAMQP(v)
+	f := d.Float64()
+	return f, ok && value.Finite(f)
+}
+
 // Key is a compiled group_by, dedup_by or last_value_by.
 type Key struct {
 	program eval.Key
@@ -47,7 +64,8 @@ func CompileKey(e *Expr, t *typesys.Type) (*Key, error) {
 // Append appends the message's key, or nothing if it is NULL.
 //
 // Equal values give equal bytes, across types too: 17, 17.0 and '17' are one
-// key, as each equals the IDENT 17. A text of over 128 bytes is replaced by its
+// key, as each equals the IDENT 17, and a DECIMAL has the key of the INTEGER or
+// REAL that it equals. A text of over 128 bytes is replaced by its
 // SHA-256 digest, so a key is always short. The encoding never changes, and so
 // may be stored.
 func (k *Key) Append(dst []byte, env *Env) ([]byte, error) { return k.program.Append(dst, env.load()) }

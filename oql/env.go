@@ -1,9 +1,6 @@
 package oql
 
 import (
-	"cmp"
-	"math"
-
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/oql/internal/eval"
 	"github.com/jpmq/jpmq/typesys"
@@ -23,10 +20,10 @@ type Env struct {
 	// the fields of Env.
 	Message *message.Message
 	// Doc is the body, read as the very type that the program was compiled
-	// against. It may be nil if the program does not read the body.
+	// against or as a subtype of that. It may be nil if the program does not read the body.
 	Doc *typesys.Doc
 
-	Type     string  // @type; "" for an untyped message
+	Type     string  // @type, the exact one; "" for an untyped message
 	Priority float64 // @priority; NaN for NULL
 	Enqueued int64   // @enqueued, in milliseconds since 1970
 
@@ -51,9 +48,26 @@ func (env *Env) Steps() int { return env.machine.Steps() }
 
 func (env *Env) load() *eval.Machine {
 	m := &env.machine
-	m.Message, m.Doc = env.Message, env.Doc
-	m.Type, m.Priority, m.Enqueued = env.Type, env.Priority, env.Enqueued
-	m.DeadReason, m.DeadFrom = &env.DeadReason, &env.DeadFrom
-	m.MaxSteps, m.Budget, m.Cancel = cmp.Or(env.MaxSteps, defaultMaxSteps), cmp.Or(env.Budget, math.MaxInt), env.Cancel
+	m.Input = eval.Input{Message: env.Message, Doc: env.Doc, Priority: env.Priority, Enqueued: env.Enqueued}
+	m.MaxSteps, m.Budget, m.Caller = env.MaxSteps, env.Budget, caller{env}
+	if m.MaxSteps == 0 {
+		m.MaxSteps = defaultMaxSteps
+	}
 	return m
+}
+
+// caller is an Env as its machine sees it.
+type caller struct{ env *Env }
+
+func (c caller) TypeName() string   { return c.env.Type }
+func (c caller) DeadReason() string { return c.env.DeadReason }
+func (c caller) DeadFrom() string   { return c.env.DeadFrom }
+
+func (c caller) Cancelled() bool {
+	select {
+	case <-c.env.Cancel:
+		return true
+	default:
+		return false
+	}
 }

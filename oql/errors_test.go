@@ -54,7 +54,13 @@ func TestSyntaxErrors(t *testing.T) {
 		n = ^9223372036854775808       => too large
 		r = ^1e999                     => too large
 		lines.^                        => expected a name after "."
-		lines^[0].price = 1            => a path takes no index
+		route[0 ^0] = 1                => expected an operator or "]"
+		route[^] = 1                   => expected a value after "["
+		LOWER(s)^[0] = 'a'             => only a path takes a subscript
+		n IN ^[1, 2]                   => a list in parentheses
+		CAST(s^) = 1                   => expected an operator or AS
+		CAST(s AS ^INT) = 1            => expected INTEGER, REAL, DECIMAL, STRING or DATE
+		CAST(s AS DECIMAL^(9, 2)) = 1  => expected ")" after the type
 		@ ^= 1                         => expected a name after "@"
 		n IS ^7                        => expected NULL
 		n NOT ^= 7                     => expected IN, LIKE or BETWEEN after NOT
@@ -82,6 +88,37 @@ func TestTypeErrors(t *testing.T) {
 		lines.^amout > 1               => node "line" of Order has no field "amout"; did you mean "amount"?
 		^Customer = 1                  => did you mean "customer"?
 		^price > 1                     => did you mean "lines.price"?
+		gift.^colour = 'red'           => the node is OPEN, but an expression reads only the fields that it declares
+		gift.^nmae = 'Tea'             => did you mean "name"?
+		stock.^tea.price > 1           => goes in brackets
+		state = ^'payd'                => "payd" is not in this ENUM ("new", "paid"); did you mean "paid"?
+		^'old' <> state                => is not in this ENUM
+		state NOT IN ('new', ^'old')   => is not in this ENUM
+		history[0] = ^'old'            => is not in this ENUM
+		MAX(history) = ^'old'          => is not in this ENUM
+		EXISTS h IN history: h = ^'old' => is not in this ENUM
+		^'old' IN (SELECT h FROM h IN history WHERE rush) => is not in this ENUM
+		n^[0] = 1                      => "n" is an INTEGER, which has no items
+		lines[0]^[0].price = 1         => "lines[0]" is one node, which has no items
+		route[0][0].^x = 1             => "route[0][0]" is an INTEGER, which has no fields
+		gift[^'name'] = 'a'            => only a map has keys
+		tags[^'a'] = 'a'               => a position in a list needs an INTEGER, but this is a STRING
+		tags[^-1] = 'a'                => positions count from 0
+		labels[^0] = 'a'               => the key of a map needs a STRING
+		lines[0].^prise > 1            => did you mean "price"?
+		SUM(route[0] * ^route[1]) > 1  => "route[0]" and "route[1]" both have many values
+		SUM(^extra.a * extra.b) > 1    => range over a part of an ANY
+		@props[^s] = 1                 => must be a string in single quotes
+		total = ^'12,50'               => "12,50" is not a DECIMAL
+		total > ^0.12345678901234567890123456789012345 => at most 34 significant digits
+		total ^= s                     => cannot compare a DECIMAL with a STRING
+		^s * 2 > 1                     => CAST(... AS DECIMAL)
+		CAST(^n AS DATE) IS NULL       => DATE IN SECONDS
+		CAST(^date AS INTEGER) = 1     => EPOCH
+		CAST(^blob AS REAL) = 1        => cannot cast a BINARY to a REAL
+		CAST(^gift AS STRING) = 'a'    => not a value
+		^DECIMAL(s) = 1                => write CAST(... AS DECIMAL)
+		date > ^'2026-01-31T09:30[Europe/Paris]' => zone
 		^subject = 'a'                 => did you mean @subject?
 		s = ^"Germany"                 => a string goes in single quotes
 		EXISTS line IN lines: ^lien.price > 1 => did you mean "line"?
@@ -166,6 +203,7 @@ func TestSelectorErrors(t *testing.T) {
 		return err
 	}, `
 		lines^.price > 1       => never the body
+		a^[0] = 1              => never the body
 		LOWER^(a) = 'x'        => a selector has no functions
 		a ^|| b = 'x'          => unexpected character
 		^escape = 1            => needs double quotes

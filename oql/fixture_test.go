@@ -24,11 +24,15 @@ DEFINE MESSAGETYPE Order;
     "ship-to": OPTIONAL STRING; end: OPTIONAL INTEGER; größe: OPTIONAL INTEGER; type: OPTIONAL STRING;
     tags: OPTIONAL LIST OF STRING; sizes: OPTIONAL LIST OF INTEGER;
     lines: REFERENCE TO line; returns: REFERENCE TO line; gift: REFERENCE TO item [0..1]; parent: REFERENCE TO order [0..1];
+    total: OPTIONAL DECIMAL; fees: OPTIONAL LIST OF DECIMAL; state: OPTIONAL ENUM ('new', 'paid'); history: OPTIONAL LIST OF ENUM ('new', 'paid');
+    labels: OPTIONAL MAP OF STRING; rates: OPTIONAL MAP OF OPTIONAL DECIMAL; route: OPTIONAL LIST OF LIST OF OPTIONAL INTEGER;
+    stock: OPTIONAL MAP OF REFERENCE TO line; batches: OPTIONAL LIST OF OPTIONAL REFERENCE TO item;
+    extra: OPTIONAL ANY; meta: OPTIONAL MAP OF ANY;
   END;
   NODE line;
     amount: INTEGER; price: REAL; discount: OPTIONAL REAL; notes: OPTIONAL LIST OF STRING; item: REFERENCE TO item [0..1];
   END;
-  NODE item;
+  NODE item OPEN;
     id: IDENT; name: STRING; fragile: OPTIONAL BOOLEAN;
   END;
   ROOT order;
@@ -38,6 +42,17 @@ const sampleOrder = `{
 	"id": "17", "customer": "ALFKI", "date": "2026-01-31T23:30:00.250-02:00",
 	"n": 7, "r": 2.5, "s": "Côte d'Or", "rush": true, "blob": "AAEC", "ship-to": "Köln", "end": 3, "größe": 44, "type": "web",
 	"tags": ["new", "bulk", "new"], "sizes": [],
+	"total": "409.94", "fees": [0.10, "0.20"], "state": "paid", "history": ["new", "paid"],
+	"labels": {"tier": "gold", "web": "shop", "17": "id"}, "rates": {"Tea": 0.07, "Tea pot": 0.19, "Book": null},
+	"route": [[1, 2], [], [3, null, 5]],
+	"stock": {"tea": {"amount": 3, "price": 2}, "pot": {"amount": 4, "price": 30}},
+	"batches": [{"id": 1, "name": "a", "undeclared": [1]}, null],
+	"extra": {
+		"customer": {"tier": "gold", "vip": true}, "price": "1200.00", "rate": 0.1, "long": 0.12345678901234567890123, "nothing": null,
+		"when": "2026-03-01T10:00:00Z", "tags": ["a", "b", 3], "scores": {"x": 1, "y": 2.5}, "serial": 18446744073709551615,
+		"lines": [{"price": 0.1}, {"price": 0.2, "sku": "B"}, {"price": "free"}]
+	},
+	"meta": {"tier": 2, "path": [{"x": 1}]},
 	"lines": [
 		{"amount": 2, "price": 10.5, "notes": ["a", "b"], "item": {"id": 4711, "name": "Tea pot", "fragile": true}},
 		{"amount": 10, "price": 4, "discount": 0.25, "notes": ["c"], "item": {"id": "X-1", "name": "Tea"}},
@@ -85,6 +100,7 @@ func keyOf(t testing.TB, e *Expr, env *Env) string {
 }
 
 // show evaluates a scalar expression, and writes the result as a literal of its kind.
+// A DECIMAL ends in d.
 func show(t testing.TB, e *Expr, env *Env) string {
 	t.Helper()
 	checked, err := e.against(orderType).Key(e.tree.Root)
@@ -103,6 +119,8 @@ func show(t testing.TB, e *Expr, env *Env) string {
 		return strconv.FormatInt(v.Int(), 10)
 	case value.Real:
 		return syntax.Format(&syntax.Literal{Value: v.Float()}, syntax.OQL)
+	case value.Decimal:
+		return v.Decimal().String() + "d"
 	case value.Date:
 		return time.UnixMilli(v.Int()).UTC().Format(time.RFC3339Nano)
 	case value.String:

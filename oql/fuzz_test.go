@@ -102,9 +102,9 @@ func FuzzOrder(f *testing.F) {
 // A fuzzer seldom spells a keyword, so this damages valid texts a token at a time.
 func TestDamagedTextsAreRefusedOrWork(t *testing.T) {
 	g, envs := newGenerator(12), fuzzMessages()
-	spare := strings.Fields(`( ) , : . @ - || = NOT AND IN IS NULL LIKE ESCAPE BETWEEN CASE WHEN THEN ELSE END
+	spare := strings.Fields(`( ) [ ] CAST AS DECIMAL extra route labels total state , : . @ - || = NOT AND IN IS NULL LIKE ESCAPE BETWEEN CASE WHEN THEN ELSE END
 		EXISTS FOR ALL SELECT FROM WHERE DATE ASC SUM COUNT lines lines.item tags gift order l s id date blob @props.p 1 'a'`)
-	spaced := strings.NewReplacer("(", " ( ", ")", " ) ", ",", " , ", ":", " : ")
+	spaced := strings.NewReplacer("(", " ( ", ")", " ) ", "[", " [ ", "]", " ] ", ",", " , ", ":", " : ")
 	for range 3000 {
 		tokens := strings.Fields(spaced.Replace(g.text(expressionProductions, pick[byte](g, 'B', 'N', 'S'), 2)))
 		at := g.IntN(len(tokens))

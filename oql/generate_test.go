@@ -26,32 +26,39 @@ type productions map[byte][2][]string
 
 var expressionProductions = productions{
 	'B': {
-		{"rush", "TRUE", "NULL", "@props.p", "lines.item.fragile = TRUE", "gift IS NULL", "tags IS NOT NULL"},
+		{"rush", "TRUE", "NULL", "@props.p", "lines.item.fragile = TRUE", "gift IS NULL", "tags IS NOT NULL", "state = 'paid'", "extra.a IS NULL"},
 		{
 			"$B AND $B", "$B or $B", "NOT $B", "$N = $N", "$N != $N", "$N < $N", "$M >= $N", "$S <= $S", "$I = $I", "$I > $S", "$D < $D",
 			"$B = $B", "$N NOT BETWEEN $N AND $N", "$M BETWEEN $N AND $N", "$N IN ($N, 1, $N)", "$I NOT IN (1, 'a')", "$N IS NULL",
 			"$S LIKE $S", "tags NOT LIKE '%!_' ESCAPE '!'", "$N IN (SELECT l.price FROM l IN lines WHERE $B)",
 			"EXISTS l IN lines: l.amount > $N AND $B", `FOR ALL "for" IN tags: "for" <> $S OR $B`, "COALESCE($B, $B)",
+			"$A = $A", "$A < $N", "$A IN ($N, $S)", "EXISTS x IN $A: x = $A", "FOR ALL p IN route: SUM(p) > $N", "EXISTS v IN labels: v = $S",
 		},
 	},
 	'N': {
-		{"n", "r", "0", "1", "-1", "2.5", "-0.0", "1e19", "9223372036854775807", "-9223372036854775808", `"end"`, "order.end", "NULL", "@props.p", "COUNT(lines)"},
+		{
+			"n", "r", "0", "1", "-1", "2.5", "-0.0", "1e19", "9223372036854775807", "-9223372036854775808", `"end"`, "order.end", "NULL", "@props.p", "COUNT(lines)",
+			"total", "0.10000000000000000001", "rates['a']", "COUNT(route)", "lines[0].price",
+		},
 		{
 			"$N + $N", "$N - $N", "$N * $N", "$N / $N", "$N % $N", "- $N", "+ $N", "ABS($N)", "ROUND($N)", "ROUND($N, 1)", "FLOOR($N)", "SQRT($N)",
 			"POWER($N, $N)", "LEAST($N, $N)", "COALESCE($N, $N)", "LENGTH($S)", "EPOCH($D)", "MONTH($D)", "SUM($M)", "AVG($M)", "MAX($M)", "COUNT($M)",
 			"CASE WHEN $B THEN $N ELSE $N END", "SUM(SELECT l.amount * $N FROM l IN lines, t IN l.notes WHERE $B)",
+			"$N * total", "route[$N][0]", "rates[$S]", "stock[$S].amount", "+ $A", "SUM($A)", "COUNT($A)",
+			"CAST($S AS DECIMAL)", "CAST($N AS INTEGER)", "CAST($A AS REAL)", "CAST($N AS DECIMAL)",
 		},
 	},
 	'M': {
-		{"lines.amount", "lines.price", "lines.discount", "sizes"},
+		{"lines.amount", "lines.price", "lines.discount", "sizes", "fees", "rates", "route", "route[0]", "stock.price", "rates[tags]"},
 		{"$M * $N", "$N - $M", "CASE WHEN lines.price > $N THEN lines.amount END"},
 	},
 	'S': {
-		{"s", `"ship-to"`, "'a'", "'%'", "'it''s'", "'17'", "gift.name", "@props.p", "@subject"},
-		{"$S || $S", "$I || $S", "UPPER($S)", "MIN(tags)", "GREATEST($S, $S)", "CASE WHEN $B THEN $S END"},
+		{"s", `"ship-to"`, "'a'", "'%'", "'it''s'", "'17'", "gift.name", "@props.p", "@subject", "labels.a", "tags[1]"},
+		{"$S || $S", "$I || $S", "UPPER($S)", "MIN(tags)", "GREATEST($S, $S)", "CASE WHEN $B THEN $S END", "labels[$S]", "CAST($N AS STRING)"},
 	},
 	'I': {{"id", "customer", "@message_id"}, {"MAX(lines.item.id)", "COALESCE($I, $S)"}},
-	'D': {{"date", "shipped", "DATE '2026-01-01'", "@enqueued"}, {"LEAST($D, $D)"}},
+	'D': {{"date", "shipped", "DATE '2026-01-01'", "@enqueued"}, {"LEAST($D, $D)", "CAST($A AS DATE)"}},
+	'A': {{"extra", "extra.a", "extra[0]", "extra.a.a", "meta.a", "meta"}, {"extra[$N]", "extra.a[$S]", "meta[$S][$A]", "COALESCE($A, $A)"}},
 }
 
 var selectorProductions = productions{
@@ -90,6 +97,7 @@ var (
 	someIdents   = slices.Concat(someIntegers[:4], someStrings, []any{"6ba7b810-9dad-11d1-80b4-00c04fd430c8"})
 	someDates    = []any{time.UnixMilli(-1).UTC(), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	someBooleans = []any{true, false}
+	someDecimals = []any{"0.1", 0.2, "-2.50", int64(17), "1e19", "9007199254740993", "0.10000000000000000001", "9999999999999999999999999999999999"}
 	someScalars  = slices.Concat(someIntegers, someReals, someStrings, someDates, someBooleans, []any{[]byte("a"), nil})
 )
 
@@ -121,6 +129,25 @@ func (g generator) listOf(values []any) []any {
 	return g.list(func() any { return pick(g, values...) })
 }
 
+func (g generator) mapOf(value func() any) any {
+	entries := object{}
+	for range g.IntN(4) {
+		entries[pick(g, "a", "a", "17", "")] = value()
+	}
+	return entries
+}
+
+// anything makes what JSON and AMQP can both say.
+func (g generator) anything() any {
+	switch g.IntN(6) {
+	case 0:
+		return g.list(g.anything)
+	case 1, 2:
+		return g.mapOf(g.anything)
+	}
+	return pick[any](g, nil, true, "a", "17", "2026-01-01", int64(1), int64(17), 2.5, 0.1)
+}
+
 func (g generator) item() any {
 	return g.maybe(object{"id": pick(g, someIdents...), "name": pick(g, someStrings...)}, map[string][]any{"fragile": someBooleans})
 }
@@ -130,13 +157,22 @@ func (g generator) line() any {
 		map[string][]any{"discount": someReals, "notes": {g.listOf(someStrings)}, "item": {g.item()}})
 }
 
-// twins returns one message twice: with a native body, and with a JSON one.
-func (g generator) twins() (native, text *Env) {
-	body := g.maybe(object{"id": pick(g, someIdents...)}, map[string][]any{
+func (g generator) body() object {
+	point := func() any { return g.listOf([]any{nil, int64(0), int64(1), int64(17)}) }
+	rate := func() any { return pick(g, append([]any{nil}, someDecimals...)...) }
+	return g.maybe(object{"id": pick(g, someIdents...)}, map[string][]any{
 		"customer": someIdents, "date": someDates, "shipped": someDates, "n": someIntegers, "end": someIntegers, "r": someReals,
 		"s": someStrings, "ship-to": someStrings, "rush": someBooleans, "blob": {[]byte("a")},
 		"tags": {g.listOf(someStrings)}, "sizes": {g.listOf(someIntegers)}, "lines": {g.list(g.line)}, "gift": {g.item()},
+		"total": someDecimals, "fees": {g.listOf(someDecimals)}, "state": {"new", "paid"}, "route": {g.list(point)},
+		"labels": {g.mapOf(func() any { return pick(g, someStrings...) })}, "rates": {g.mapOf(rate)}, "stock": {g.mapOf(g.line)},
+		"extra": {g.anything()}, "meta": {g.mapOf(g.anything)},
 	})
+}
+
+// twins returns one message twice: with a native body, and with a JSON one.
+func (g generator) twins() (native, text *Env) {
+	body := g.body()
 	b := message.Builder{AppProperties: codec.Map{{Key: "p", Value: pick(g, someScalars...)}, {Key: "q", Value: pick(g, someScalars...)}}}
 	b.Properties[message.Subject] = pick(g, someStrings...)
 	b.Properties[message.MessageID] = pick[any](g, uint64(17), "17", "a", "ID:a", []byte("a"), nil)

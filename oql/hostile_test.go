@@ -38,6 +38,12 @@ var hostileShapes = []shape{
 	{"Variables", deep("EXISTS g IN gift:") + "«n+»n>1"},
 	{"TextAgainstIdents", "'«a»' IN («id,»id)"},
 	{"TextAgainstDates", "'2026-01-01T00:00:00.«0»' IN («date,»date)"},
+	{"DigitsAgainstAnys", "0.«1» IN («extra,»extra)"},
+	{"Decimals", "«total*0.1+»1>1"},
+	{"LateDecimal", deep("(") + "«0.1+»1" + deep(")*2") + ">total"},
+	{"Subscripts", "«" + deep("extra[") + "0" + deep("]") + "+»1>1"},
+	{"NestedRanges", "EXISTS a IN tags:" + deep("EXISTS a IN labels[a||a||tags]:") + "«a=a OR »rush"},
+	{"LongRange", "EXISTS a IN " + deep("parent.") + "lines.item.id: «a=a OR »rush"},
 	{"Unclosed", deep("(") + "«n=1 OR »"},
 }
 

@@ -140,6 +140,9 @@ func (t term) asEquality() (equality, bool) {
 	case *syntax.Path, *syntax.Envelope:
 		if _, ok := constant.(*syntax.Literal); ok {
 			eq, ok := t.checked.AsEquality()
+			if ok && eq.X.Op == check.Cast { // beside a date, a text in an ANY is one
+				path = &syntax.Cast{X: path, Type: "DATE"}
+			}
 			return equality{eq, enclose(path, t.dialect)}, ok
 		}
 	}

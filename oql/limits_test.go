@@ -45,6 +45,7 @@ func TestDepthLimit(t *testing.T) {
 		{"CASE WHEN ", "rush", " THEN TRUE END"},
 		{"EXISTS g IN gift: rush AND ", "rush", ""},
 		{"parent.", "rush", ""},
+		{"extra[", "0", "]"},
 	} {
 		nest := func(n int) source.Span {
 			return source.New("", strings.Repeat(c.open, n)+c.core+strings.Repeat(c.close, n))
@@ -118,6 +119,9 @@ func TestStepLimitCoversEveryKindOfWork(t *testing.T) {
 		expr("s || s IS NULL"),
 		expr("COUNT(type || sizes) > 0"),
 		expr("@props.q IS NULL"),
+		expr("labels[s] IS NULL"),
+		expr("CAST(s AS REAL) IS NULL"),
+		expr("SUM(CAST(sizes AS DECIMAL) * 1e300 % 7) > 0"),
 		selector("JMSMessageID IS NULL"),
 	} {
 		ok, err := must(CompileFilter([]*Expr{e}, orderType)).Match(env)
@@ -169,6 +173,10 @@ var workloads = []struct {
 	{"Subquery", expr("AVG(SELECT l.price FROM l IN lines WHERE l.amount BETWEEN 1 AND 5) > 10"), "MAX(lines.item.name)"},
 	{"Text", expr("LENGTH(UPPER(s) || id || @type) > 5 AND id <> s"), "LOWER(s), YEAR(date)"},
 	{"Envelope", expr("@props.region IN ('EU', 'US') AND @message_id IS NOT NULL"), "COALESCE(@props.weight, 0) + 1"},
+	{"Decimal", expr("total * (1 + 0.19) BETWEEN 400 AND 500 AND total IN (409.94, 1) AND total > r"), "SUM(fees) - total, total / 2"},
+	{"Subscript", expr("labels['tier'] = 'gold' AND route[0][1] > 0"), "lines[0].price, SUM(route)"},
+	{"Any", expr("extra.customer.tier = 'gold' AND SUM(extra.lines.price) > 0"), "extra.long, extra.rate"},
+	{"Cast", expr("CAST(extra.price AS DECIMAL) > 1 AND CAST(date AS STRING) <> CAST(r AS STRING)"), "CAST(extra.price AS REAL)"},
 	{"Selector", selector("region = 'EU' AND weight / 2 > 1 AND JMSMessageID LIKE 'ID:%'"), "@priority"},
 }
 

@@ -1,6 +1,7 @@
 package oql
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/jpmq/jpmq/oql/internal/check"
@@ -16,7 +17,8 @@ type Probe struct {
 	// Text is canonical. That of an order's key ends in ASC if the key does.
 	Text string
 	// Type is the kind of a field, such as "REAL". Otherwise it is "NUMBER" for an
-	// INTEGER or a REAL, "ANY" for an application property, or "NULL".
+	// INTEGER or a REAL, "ANY" for an application property or a part of an
+	// ANY, or "NULL".
 	Type string
 	// Many says that it has a value for each node or item on a path.
 	Many bool
@@ -26,7 +28,8 @@ type Probe struct {
 
 var typeNames = map[check.Type]string{
 	check.Null: "NULL", check.Boolean: "BOOLEAN", check.Integer: "INTEGER", check.Real: "REAL", check.Number: "NUMBER",
-	check.String: "STRING", check.Binary: "BINARY", check.Ident: "IDENT", check.Date: "DATE", check.Dynamic: "ANY",
+	check.Decimal: "DECIMAL",
+	check.String:  "STRING", check.Binary: "BINARY", check.Ident: "IDENT", check.Date: "DATE", check.Dynamic: "ANY",
 }
 
 // CompileProbe compiles e, which may give any scalar or many, for messages of type t.
@@ -55,7 +58,8 @@ func compileProbe(context check.Context, n syntax.Node, text string) (*Probe, er
 	return &Probe{text, typeNames[checked.Type], len(loops) > 0, eval.CompileProbe(loops, checked)}, nil
 }
 
-// Eval returns nil for NULL, or a bool, int64, float64, string, []byte or time.Time.
+// Eval returns nil for NULL, or a bool, int64, float64, string, []byte or time.Time,
+// or a json.Number for a DECIMAL.
 // If the probe has many values, it returns a []any of those.
 func (p *Probe) Eval(env *Env) (any, error) {
 	values := []any{}
@@ -76,6 +80,8 @@ func native(v value.Value) any {
 		return v.Int()
 	case value.Real:
 		return v.Float()
+	case value.Decimal:
+		return json.Number(v.Decimal().String())
 	case value.Date:
 		return time.UnixMilli(v.Int()).UTC()
 	case value.String:

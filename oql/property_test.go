@@ -62,6 +62,9 @@ func TestCanonicalText(t *testing.T) {
 		"In"."in"."a""b" is not null                 => "In".in."a""b" IS NOT NULL
 		(exists l in x: a) and (for all l in x: b)   => (EXISTS l IN x: a) AND FOR ALL l IN x: b
 		(not exists l in x: a) or b                  => NOT (EXISTS l IN x: a) OR b
+		cast( a [ 0 ]['k'] . b as decimal)           => CAST(a[0]['k'].b AS DECIMAL)
+		cast + as = cast(as as string)               => cast + as = CAST(as AS STRING)
+		-(0.100000000000000000010) < 018446744073709551615 => -0.10000000000000000001 < 18446744073709551615
 		date>date'2026-01-01' and asc like escape escape '!' => date > DATE '2026-01-01' AND asc LIKE escape ESCAPE '!'`) {
 		if got := expr(text).String(); got != want {
 			t.Errorf("%s prints as %s, want %s", text, got, want)
@@ -123,7 +126,7 @@ func checkAgreement(t *testing.T, ix *Index, partition string, filter *Filter, e
 func TestIndexAgreesWithFilterForEveryConstant(t *testing.T) {
 	g := newGenerator(3)
 	envs := g.messages(120)
-	constants := []string{"DATE '2026-01-01'", "'2026-01-01'", "'ID:AMQP_ULONG:17'", "'Order'", "4"}
+	constants := []string{"DATE '2026-01-01'", "'2026-01-01'", "'ID:AMQP_ULONG:17'", "'Order'", "4", "'paid'", "0.1", "0.10000000000000000001", "'-2.5'"}
 	for _, v := range slices.Concat(someIntegers, someReals, someIdents, someBooleans) {
 		constants = append(constants, syntax.Format(&syntax.Literal{Value: v}, syntax.OQL))
 	}
@@ -157,7 +160,7 @@ func TestIndexAgreesWithFilterForEveryConstant(t *testing.T) {
 		}
 	}
 	subjects(Parse, `id n r s date rush gift.id tags sizes lines.price lines.item.id lines.notes
-		@props.p @subject @message_id @type @priority`)
+		total fees state labels labels['a'] rates route route[0][1] stock.amount lines[0].price @props.p @subject @message_id @type @priority`)
 	subjects(ParseSelector, "p JMSType JMSMessageID JMSCorrelationID JMSPriority")
 }
 

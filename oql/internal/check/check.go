@@ -1,6 +1,8 @@
 package check
 
 import (
+	"strings"
+
 	"github.com/jpmq/jpmq/oql/internal/syntax"
 	"github.com/jpmq/jpmq/oql/internal/value"
 	"github.com/jpmq/jpmq/typesys"
@@ -22,6 +24,12 @@ func (ctx Context) Condition(n syntax.Node) (*Expr, error) {
 	return c.finish(c.single(c.condition(n)))
 }
 
+// Constraint checks a type's CHECK: a condition on the body alone.
+func (ctx Context) Constraint(n syntax.Node) (*Expr, error) {
+	c := checker{Context: ctx, isConstraint: true}
+	return c.finish(c.single(c.condition(n)))
+}
+
 // Priority checks a PCF. The result is one Real.
 func (ctx Context) Priority(n syntax.Node) (*Expr, error) {
 	c := checker{Context: ctx, isPriority: true}
@@ -38,8 +46,11 @@ func (ctx Context) Key(n syntax.Node) (*Expr, error) {
 // evaluate once for each turn of the loops.
 func (ctx Context) Values(n syntax.Node) ([]*Loop, *Expr, error) {
 	c := checker{Context: ctx}
-	e := c.scalar(n)
-	return e.over.chain(), e, c.err
+	e, err := c.finish(c.scalar(n))
+	if err != nil {
+		return nil, nil, err
+	}
+	return e.over.chain(), e, nil
 }
 
 // checker keeps its first error. From then on every expression checks as NULL,
@@ -47,12 +58,18 @@ func (ctx Context) Values(n syntax.Node) ([]*Loop, *Expr, error) {
 type checker struct {
 	Context
 	scope
-	isPriority bool
-	converted  map[conversion]*Expr
-	err        error
+	isPriority, isConstraint bool
+	converted                map[conversion]*Expr
+	err                      error
+
+	hasDecimal, readsAny bool
+	oversized            *syntax.Literal // the first that only a DECIMAL can hold
 }
 
 func (c *checker) finish(e *Expr) (*Expr, error) {
+	if n := c.oversized; n != nil && !c.hasDecimal && !c.readsAny {
+		c.fail(n.Pos(), "%s is too large for a 64-bit number", source.Quote(syntax.Format(n, syntax.OQL)))
+	}
 	if c.err != nil {
 		return nil, c.err
 	}
@@ -89,7 +106,7 @@ func (c *checker) dispatch(n syntax.Node) *Expr {
 		return c.literal(n)
 	case *syntax.Path:
 		if c.isSelector() {
-			return c.identifier(n.Names[0])
+			return c.identifier(n.Steps[0].Name)
 		}
 		return c.path(n, eachValue)
 	case *syntax.Envelope:
@@ -116,6 +133,8 @@ func (c *checker) dispatch(n syntax.Node) *Expr {
 		return c.caseOf(n)
 	case *syntax.Call:
 		return c.call(n)
+	case *syntax.Cast:
+		return c.cast(n)
 	case *syntax.Quantifier:
 		return c.quantifier(n)
 	}
@@ -130,6 +149,8 @@ func (c *checker) literal(n *syntax.Literal) *Expr {
 		return constant(Integer, value.OfInt(v), n.Pos())
 	case float64:
 		return constant(Real, value.OfReal(v), n.Pos())
+	case syntax.Digits:
+		return c.longNumber(n, string(v))
 	case string:
 		return constant(String, value.OfString([]byte(v)), n.Pos())
 	case syntax.DateText:
@@ -141,9 +162,16 @@ func (c *checker) literal(n *syntax.Literal) *Expr {
 func (c *checker) date(text string, pos int) *Expr {
 	ms, ok := typesys.ParseDate(text)
 	if !ok {
-		return c.fail(pos, "%s is not a date; write %s", source.Quote(text), typesys.DateForms)
+		return c.fail(pos, "%s is not a date; %s", source.Quote(text), dateAdvice(text))
 	}
 	return constant(Date, value.OfDate(ms), pos)
+}
+
+func dateAdvice(text string) string {
+	if why := typesys.ExplainDate(text); !strings.HasSuffix(why, typesys.DateForms) {
+		return why
+	}
+	return "write " + typesys.DateForms
 }
 
 // scalar checks an expression that must have values, and not nodes.
@@ -152,7 +180,7 @@ func (c *checker) scalar(n syntax.Node) *Expr { return c.notNode(c.expr(n)) }
 func (c *checker) notNode(e *Expr) *Expr {
 	if e.Type == Node {
 		return c.fail(e.pos, "this is a node, %s, and not a value; name one of its fields, or use COUNT, EXISTS or IS NULL",
-			source.Quote(e.target.Name))
+			source.Quote(e.target().Name))
 	}
 	return e
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jpmq/jpmq/oql/internal/syntax"
 	"github.com/jpmq/jpmq/oql/internal/value"
+	"github.com/jpmq/jpmq/typesys"
 )
 
 var relations = map[string]Relation{
@@ -21,7 +22,7 @@ func (c *checker) mismatch() Mismatch {
 }
 
 func (c *checker) compare(pos int, r Relation, x, y *Expr) *Expr {
-	x, y = c.towards(x, y.Type), c.towards(y, x.Type)
+	x, y = c.towards(x, y), c.towards(y, x)
 	switch {
 	case c.isSelector():
 		for _, side := range []*Expr{x, y} {
@@ -40,10 +41,16 @@ func (c *checker) compare(pos int, r Relation, x, y *Expr) *Expr {
 	return e
 }
 
-// towards readies e for comparison with a value of the other type.
-func (c *checker) towards(e *Expr, other Type) *Expr {
-	switch {
-	case other == Date && isStringLiteral(e),
+// towards readies e for comparison with another value.
+func (c *checker) towards(e, counterpart *Expr) *Expr {
+	switch other := counterpart.Type; {
+	case isStringLiteral(e) && counterpart.is(typesys.Enum) && !counterpart.field.Allows(string(e.Value.Bytes())):
+		return c.outsideEnum(e, counterpart.field)
+	case other == Decimal,
+		// An ANY keeps the digits that a REAL would lose, as far as a DECIMAL does.
+		counterpart.is(typesys.Any) && e.digits != nil && e.digits.err == nil:
+		return c.besideDecimal(e)
+	case other == Date && (isStringLiteral(e) || e.is(typesys.Any)),
 		other == Ident && (e.Type == String || e.Type == Dynamic),
 		// Two reals compare fastest, but only an exact conversion will do.
 		other == Real && e.Op == Const && e.Type == Integer && value.Compare(e.Value, value.OfReal(e.Value.Float())) == 0:
@@ -54,7 +61,7 @@ func (c *checker) towards(e *Expr, other Type) *Expr {
 
 func canCompare(a, b Type) bool {
 	_, ok := join(a, b)
-	return ok || min(a, b) == Real && max(a, b) == Ident
+	return ok || min(a, b).numeric() && max(a, b) == Ident
 }
 
 func comparisonHint(x, y *Expr) string {
@@ -69,11 +76,14 @@ func comparisonHint(x, y *Expr) string {
 
 // let lets body use x many times while it is evaluated once. Repeating x would
 // make nested tests grow exponentially.
-func (c *checker) let(x *Expr, body func(x *Expr) *Expr) *Expr {
+func (c *checker) let(x *Expr, counterparts []*Expr, body func(x *Expr) *Expr) *Expr {
 	if x.Op == Const {
 		return body(x)
 	}
-	return c.apply(Let, Boolean, x, body(&Expr{Op: Local, Type: x.Type, pos: x.pos}))
+	if slices.ContainsFunc(counterparts, isDecimal) {
+		x = c.besideDecimal(x) // while it is still known how x is computed
+	}
+	return c.apply(Let, Boolean, x, body(&Expr{Op: Local, Type: x.Type, pos: x.pos, declaration: x.declaration}))
 }
 
 func (c *checker) between(n *syntax.Between) *Expr {
@@ -83,25 +93,28 @@ func (c *checker) between(n *syntax.Between) *Expr {
 		op, low, high, negated = Or, Less, Greater, false
 	}
 	return c.anyOf(negated, func() *Expr {
-		return c.let(c.scalar(n.X), func(x *Expr) *Expr {
-			return c.apply(op, Boolean,
-				c.compare(n.Low.Pos(), low, x, c.scalar(n.Low)),
-				c.compare(n.High.Pos(), high, x, c.scalar(n.High)))
+		subject, bounds := c.scalar(n.X), c.scalars([]syntax.Node{n.Low, n.High})
+		return c.let(subject, bounds, func(x *Expr) *Expr {
+			return c.apply(op, Boolean, c.compare(n.Low.Pos(), low, x, bounds[0]), c.compare(n.High.Pos(), high, x, bounds[1]))
 		})
 	})
 }
 
 func (c *checker) in(n *syntax.In) *Expr {
-	return c.let(c.scalar(n.X), func(x *Expr) *Expr {
-		if query, ok := n.List[0].(*syntax.Select); ok && len(n.List) == 1 {
-			loops, item := c.values(query, false)
+	subject := c.scalar(n.X)
+	if query, ok := n.List[0].(*syntax.Select); ok && len(n.List) == 1 {
+		loops, item := c.values(query, eachValue)
+		return c.let(subject, []*Expr{item}, func(x *Expr) *Expr {
 			return reduce(Exists, Boolean, loops, c.compare(item.pos, Equal, x, c.notNode(item)))
-		}
+		})
+	}
+	items := c.scalars(n.List)
+	return c.let(subject, items, func(x *Expr) *Expr {
 		// Constants go into one sorted set, so that a long list costs little.
 		set := c.apply(InSet, Boolean, x)
 		var tests []*Expr
-		for _, item := range n.List {
-			test := c.compare(item.Pos(), Equal, x, c.scalar(item))
+		for i, item := range items {
+			test := c.compare(n.List[i].Pos(), Equal, x, item)
 			if test.Op == Compare && test.Args[0] == x && test.Args[1].Value.Kind != value.Null {
 				set.Set, set.Mismatch = append(set.Set, test.Args[1].Value), test.Mismatch
 			} else {
@@ -144,9 +157,7 @@ func (c *checker) like(n *syntax.Like) *Expr {
 
 func (c *checker) isNull(n *syntax.IsNull) *Expr {
 	if path, ok := n.X.(*syntax.Path); ok && !c.isSelector() {
-		field := c.path(path, wholeField)
-		field.pos = path.Pos()
-		return c.apply(IsNull, Boolean, field)
+		return c.apply(IsNull, Boolean, c.path(path, wholeField))
 	}
 	return c.apply(IsNull, Boolean, c.expr(n.X))
 }

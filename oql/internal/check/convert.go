@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/jpmq/jpmq/oql/internal/value"
 	"github.com/jpmq/jpmq/typesys"
 )
@@ -15,9 +17,13 @@ func (c *checker) convert(e *Expr, t Type) *Expr {
 		typed.pos, typed.over = e.pos, e.over
 		return typed
 	case e.Op == Const && e.Type == Integer && t == Real:
-		return constant(Real, value.OfReal(e.Value.Float()), e.pos)
-	case isStringLiteral(e) && (t == Date || t == Ident):
+		return realOf(e)
+	case isStringLiteral(e) && (t == Date || t == Ident || t == Decimal):
 		return c.reread(e, t)
+	case t == Decimal:
+		return c.toDecimal(e)
+	case t == Date && e.is(typesys.Any):
+		return c.apply(Cast, Date, e) // JSON can give a date only as text
 	}
 	return c.apply(Convert, t, e)
 }
@@ -30,11 +36,14 @@ func (c *checker) reread(e *Expr, t Type) *Expr {
 		c.converted = make(map[conversion]*Expr)
 	}
 	if c.converted[key] == nil {
-		read := c.date
-		if t == Ident {
-			read = ident
+		switch text := string(e.Value.Bytes()); t {
+		case Date:
+			c.converted[key] = c.date(text, e.pos)
+		case Decimal:
+			c.converted[key] = c.decimal(digitsOf(text), e.pos)
+		default:
+			c.converted[key] = ident(text, e.pos)
 		}
-		c.converted[key] = read(string(e.Value.Bytes()), e.pos)
 	}
 	return c.converted[key]
 }
@@ -53,7 +62,7 @@ func ident(text string, pos int) *Expr {
 
 func isStringLiteral(e *Expr) bool { return e.Op == Const && e.Value.Kind == value.String }
 
-// number returns e as an Integer, a Real or a Number, for the use of user.
+// number returns e as an Integer, a Real, a Number or a Decimal, for the use of user.
 func (c *checker) number(e *Expr, user string) *Expr {
 	switch {
 	case e.Type.numeric():
@@ -64,6 +73,8 @@ func (c *checker) number(e *Expr, user string) *Expr {
 		e = c.fail(e.pos, "%s needs a number, but this is a DATE; EPOCH(...) gives its seconds since 1970", user)
 	case e.Type == String && user == `"+"` && !c.isSelector():
 		e = c.fail(e.pos, `"+" needs a number, but this is a STRING; "||" joins strings`)
+	case e.Type == String && !c.isSelector():
+		e = c.fail(e.pos, "%s needs a number, but this is a STRING; CAST(... AS DECIMAL) reads a number in a text", user)
 	case e.Type != Null:
 		e = c.fail(e.pos, "%s needs a number, but this is %s", user, e.Type)
 	}
@@ -89,6 +100,11 @@ func (c *checker) exactly(e *Expr, t Type, user string) *Expr {
 
 // unify converts exprs, in place, to the one type that they can all take.
 func (c *checker) unify(what string, exprs []*Expr) Type {
+	if slices.ContainsFunc(exprs, isDecimal) {
+		for i, e := range exprs {
+			exprs[i] = c.besideDecimal(e)
+		}
+	}
 	// A string literal goes last, since beside a date it is one.
 	t := Null
 	for _, literals := range []bool{false, true} {
@@ -131,6 +147,8 @@ func arithmeticType(a, b Type) Type {
 	switch {
 	case a == Real || b == Real:
 		return Real
+	case a == Decimal || b == Decimal:
+		return Decimal
 	case a == Number || b == Number:
 		return Number
 	}

@@ -26,6 +26,7 @@ const (
 	CorrelationID
 	GroupID
 	Property
+	DecimalProperty // a Property where a DECIMAL is wanted: it keeps every digit of any AMQP number
 
 	// These are as a JMS client shows them.
 	JMSPriority
@@ -79,9 +80,11 @@ var selectorHeaders = map[string]typedPart{
 var unselectable = []string{"JMSRedelivered", "JMSXDeliveryCount", "JMSDestination", "JMSReplyTo", "JMSDeliveryTime"}
 
 func (c *checker) envelope(n *syntax.Envelope) *Expr {
-	name, rest := n.Names[0].Text, n.Names[1:]
+	name, rest := n.Steps[0].Text, n.Steps[1:]
 	field, ok := envelopeFields[strings.ToLower(name)]
 	switch {
+	case c.isConstraint:
+		return c.fail(n.Pos(), "a CHECK reads only the body, so that a message is valid or not wherever it goes")
 	case !ok:
 		hint := "; an application property is written @props.name"
 		if nearest, ok := source.Nearest(name, slices.Collect(maps.Keys(envelopeFields))); ok {
@@ -95,11 +98,24 @@ func (c *checker) envelope(n *syntax.Envelope) *Expr {
 	case field.part == Property && len(rest) > 1:
 		return c.fail(rest[1].Pos(), `a property has no fields; a name with a dot in it needs quotes, as in @props."a.b"`)
 	case field.part == Property:
-		return &Expr{Op: Envelope, Type: Dynamic, Part: Property, Name: rest[0].Text}
+		return c.property(rest[0])
 	case len(rest) > 0:
 		return c.fail(rest[0].Pos(), "@%s is %s, which has no fields", name, field.typ)
 	}
 	return &Expr{Op: Envelope, Type: field.typ, Part: field.part}
+}
+
+// property checks what follows @props: .name or ['name'].
+func (c *checker) property(step syntax.Step) *Expr {
+	name := step.Text
+	if step.Subscript != nil {
+		key := c.scalar(step.Subscript)
+		if !isStringLiteral(key) {
+			return c.fail(key.pos, "the name of a property must be a string in single quotes, as in @props['a.b']")
+		}
+		name = string(key.Value.Bytes())
+	}
+	return &Expr{Op: Envelope, Type: Dynamic, Part: Property, Name: name}
 }
 
 // identifier checks a name in a selector.

@@ -7,7 +7,6 @@ package check
 
 import (
 	"github.com/jpmq/jpmq/oql/internal/value"
-	"github.com/jpmq/jpmq/typesys"
 )
 
 // Type is the static type of an expression. A value of any type may be NULL.
@@ -20,23 +19,24 @@ const (
 	Integer
 	Real
 	Number // an INTEGER or a REAL; which is known only at run time
+	Decimal
 	String
 	Binary
 	Ident
 	Date
-	Dynamic // any scalar: an application property
-	Node    // a node, a reference or a list; only its presence can be tested
+	Dynamic // any scalar: an application property, or a part of an ANY
+	Node    // a node, a reference, a list or a map; only its presence can be tested
 )
 
 // String names the type, with its article, for an error message.
 func (t Type) String() string {
 	return [...]string{
-		Null: "NULL", Boolean: "a BOOLEAN", Integer: "an INTEGER", Real: "a REAL", Number: "a number",
-		String: "a STRING", Binary: "a BINARY", Ident: "an IDENT", Date: "a DATE", Dynamic: "a property", Node: "a node",
+		Null: "NULL", Boolean: "a BOOLEAN", Integer: "an INTEGER", Real: "a REAL", Number: "a number", Decimal: "a DECIMAL",
+		String: "a STRING", Binary: "a BINARY", Ident: "an IDENT", Date: "a DATE", Dynamic: "a value of any type", Node: "a node",
 	}[t]
 }
 
-func (t Type) numeric() bool { return t == Integer || t == Real || t == Number }
+func (t Type) numeric() bool { return Integer <= t && t <= Decimal }
 
 // Op is what an Expr does.
 type Op uint8
@@ -44,13 +44,13 @@ type Op uint8
 // The operations. Unless it says otherwise, one is NULL if any of its Args is.
 const (
 	Const    Op = iota // Value
-	Field              // the field at Slot of the node at Place
-	Item               // the current item of Place.Loop
+	Read               // what is at Place in the body
 	Envelope           // Part of the envelope; Name, if it is a Property
 	Let                // Args[1], in which each Local stands for Args[0], evaluated once
 	Local              // the Args[0] of the innermost Let
 
 	Convert // Args[0] as Type; NULL if it has no such form
+	Cast    // Args[0] as Type, even from another kind of value; NULL if that fails
 	Spell   // Args[0], a text or an integer, as a STRING
 	Concat  // Args joined
 	Arith   // Args combined, left to right, by Operators; "/" truncates between integers
@@ -122,58 +122,25 @@ const (
 
 // Expr is a checked expression. Its Op says which fields apply.
 type Expr struct {
-	Op   Op
-	Type Type
-	Args []*Expr
+	Op       Op
+	Type     Type
+	Part     Part
+	Relation Relation
+	Mismatch Mismatch
+	exact    bool // it would come out exact if computed in decimals; see toDecimal
+	Args     []*Expr
 
 	Value     value.Value
 	Place     Place
-	Slot      int
-	Part      Part
 	Name      string
 	Operators []byte
-	Relation  Relation
-	Mismatch  Mismatch
 	Set       []value.Value
 	Loops     []*Loop // outermost first
 
-	pos    int
-	over   *Loop         // while it has many values: one for each turn of this loop
-	target *typesys.Node // of a Node
-}
-
-// Place leads to a node: from the current item of Loop, or from the root if
-// that is nil, through references that hold at most one node.
-type Place struct {
-	Loop *Loop
-	Hops []int
-}
-
-// Loop goes through the items of the list or reference at Slot of the node at Place.
-type Loop struct {
-	Place Place
-	Slot  int
-
-	outer *Loop // the loop before this one on its path, if any
-	depth int   // how many come before it
-	name  string
-	pos   int
-}
-
-// chain returns the loops of l's path down to l. It is empty if l is nil.
-func (l *Loop) chain() []*Loop {
-	if l == nil {
-		return nil
-	}
-	return append(l.outer.chain(), l)
-}
-
-// within reports whether l is ancestor or lies below it. Every loop lies below nil.
-func (l *Loop) within(ancestor *Loop) bool {
-	for l != nil && ancestor != nil && l.depth > ancestor.depth {
-		l = l.outer
-	}
-	return ancestor == nil || l == ancestor
+	digits      *digits // of a Const whose Value has rounded them
+	pos         int
+	over        *Loop // while it has many values: one for each turn of this loop
+	declaration       // of the part of the body whose values it has, if any
 }
 
 // Equality is a condition of the form "some value of X equals Constant".

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/jpmq/jpmq/oql/internal/syntax"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -88,7 +87,10 @@ func (c *checker) call(n *syntax.Call) *Expr {
 	}
 	x = c.number(x, n.Name)
 	if len(args) == 2 {
-		return c.apply(Round, Real, c.convert(x, Real), c.exactly(args[1], Integer, "the number of decimals"))
+		if x.Type != Decimal {
+			x = c.convert(x, Real)
+		}
+		return c.apply(Round, x.Type, x, c.exactly(args[1], Integer, "the number of decimals"))
 	}
 	return c.apply(f.op, x.Type, x)
 }
@@ -100,14 +102,18 @@ func (c *checker) unknownFunction(n *syntax.Call) *Expr {
 		hint = ": " + noClock
 	case synonyms[n.Name] != "":
 		hint = source.Suggest(synonyms[n.Name], []string{synonyms[n.Name]})
+	case slices.Contains(syntax.CastTypes, n.Name) && n.Name != "DATE":
+		hint = "; write CAST(... AS " + n.Name + ")"
 	case n.Name == "DATE":
 		hint = "; a date is written DATE '2026-01-31'"
 	}
 	return c.fail(n.Pos(), "there is no function %s%s", source.Quote(n.Name), hint)
 }
 
+var quotedOperators = map[string]string{"+": `"+"`, "-": `"-"`, "*": `"*"`, "/": `"/"`, "%": `"%"`}
+
 func (c *checker) sign(n *syntax.Sign) *Expr {
-	x := c.number(c.scalar(n.X), strconv.Quote(n.Op))
+	x := c.number(c.scalar(n.X), quotedOperators[n.Op])
 	if n.Op == "+" {
 		return x
 	}
@@ -123,18 +129,22 @@ func (c *checker) chain(n *syntax.Chain) *Expr {
 		return e
 	}
 	// A run of one type stays one node, so a long sum is not a deep tree.
-	e := c.number(c.scalar(n.First), strconv.Quote(n.Links[0].Op))
+	e := c.number(c.scalar(n.First), quotedOperators[n.Links[0].Op])
 	for i, link := range n.Links {
-		x := c.number(c.scalar(link.X), strconv.Quote(link.Op))
+		x := c.number(c.scalar(link.X), quotedOperators[link.Op])
+		if link.Op != "/" && (isDecimal(e) || isDecimal(x)) {
+			e, x = c.besideDecimal(e), c.besideDecimal(x)
+		}
 		t := arithmeticType(e.Type, x.Type)
 		if link.Op == "/" && !c.isSelector() {
 			t = Real
 		}
-		if i == 0 || t != e.Type {
+		if i == 0 || t != e.Type || e.Op != Arith {
 			e = c.apply(Arith, t, c.convert(e, t))
 		}
 		c.addArg(e, c.convert(x, t))
 		e.Operators = append(e.Operators, link.Op[0])
+		e.exact = e.exact && link.Op != "/"
 	}
 	return e
 }

@@ -1,7 +1,10 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/jpmq/jpmq/oql/internal/syntax"
+	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -22,7 +25,8 @@ type scope struct {
 // variable is a name bound by a quantifier or subquery, in a list from the innermost.
 type variable struct {
 	name  string
-	expr  Expr
+	place Place
+	declaration
 	outer *variable
 }
 
@@ -35,7 +39,8 @@ func (c *checker) enter() (leave func()) {
 
 // apply returns op over args. It has a value for each node on their deepest path.
 func (c *checker) apply(op Op, t Type, args ...*Expr) *Expr {
-	e := &Expr{Op: op, Type: t, pos: args[0].pos}
+	e := &Expr{Op: op, Type: t, pos: args[0].pos, exact: keepsExact[op]}
+	e.Args = make([]*Expr, 0, len(args))
 	for _, arg := range args {
 		c.addArg(e, arg)
 	}
@@ -44,13 +49,22 @@ func (c *checker) apply(op Op, t Type, args ...*Expr) *Expr {
 
 func (c *checker) addArg(e, arg *Expr) {
 	e.Args = append(e.Args, arg)
+	e.exact = e.exact && arg.isExact()
+	if e.Type == Dynamic && arg.is(typesys.Any) {
+		e.declaration = arg.declaration
+	}
+	c.pairUp(e, arg)
+}
+
+// pairUp gives e a value for each of arg's, if arg has the more.
+func (c *checker) pairUp(e, arg *Expr) {
 	switch {
 	case arg.over.within(e.over):
 		e.over = arg.over
 	case !e.over.within(arg.over):
 		c.fail(arg.pos, "%s and %s both have many values, on different branches, so they do not pair up; "+
 			"say how they combine with a subquery, as in SELECT ... FROM x IN ..., y IN ...",
-			source.Quote(e.over.name), source.Quote(arg.over.name))
+			source.Quote(e.over.name()), source.Quote(arg.over.name()))
 	}
 }
 
@@ -63,7 +77,7 @@ func (c *checker) single(e *Expr) *Expr {
 	if e.Type == Boolean {
 		advice = "test for any with = TRUE, or use EXISTS, FOR ALL or an aggregate such as COUNT"
 	}
-	return c.fail(e.over.pos, "%s gives many values where one is needed; %s", source.Quote(e.over.name), advice)
+	return c.fail(e.over.path.Pos(), "%s gives many values where one is needed; %s", source.Quote(e.over.name()), advice)
 }
 
 // anyOf checks a comparison. Over many values, it holds if it does for any one.
@@ -86,21 +100,29 @@ func (c *checker) anyOf(negated bool, comparison func() *Expr) *Expr {
 }
 
 func reduce(op Op, t Type, loops []*Loop, body *Expr) *Expr {
-	return &Expr{Op: op, Type: t, Loops: loops, Args: []*Expr{body}, pos: body.pos}
+	e := &Expr{Op: op, Type: t, Loops: loops, Args: []*Expr{body}, pos: body.pos, exact: keepsExact[op] && body.isExact()}
+	if op == Min || op == Max {
+		e.declaration = body.declaration
+	}
+	return e
 }
 
 // bind declares the variable of r, and returns the loops that give it its values.
 func (c *checker) bind(r syntax.Range) []*Loop {
 	c.loops = nil
-	e := c.path(r.Path, eachNode)
+	e := c.path(r.Path, ranged)
 	c.loops = nil
 	if e.over == nil {
-		c.fail(r.Path.Pos(), "a variable ranges over a LIST or a REFERENCE, but this is %s", e.Type)
+		c.fail(r.Path.Pos(), "a variable ranges over a LIST or a REFERENCE, a MAP or an ANY, but this is %s", e.Type)
 	}
-	loops := e.over.chain()
-	e.over = nil
-	c.variables = &variable{name: r.Var.Text, expr: *e, outer: c.variables}
-	return loops
+	if e.Place.isCostly() {
+		// Repeating its subscripts would make nested ranges grow exponentially.
+		e.over = newLoop(e, Nothing, *r.Path)
+		e.Place = Place{Loop: e.over}
+	}
+	e.Place.Steps = slices.Clip(e.Place.Steps) // each use appends its own
+	c.variables = &variable{r.Var.Text, e.Place, e.declaration, c.variables}
+	return e.over.chain()
 }
 
 func (c *checker) quantifier(n *syntax.Quantifier) *Expr {
@@ -114,8 +136,9 @@ func (c *checker) quantifier(n *syntax.Quantifier) *Expr {
 }
 
 // values checks the argument of an aggregate, or the subquery of an IN. It
-// returns an expression to evaluate once for each turn of the loops.
-func (c *checker) values(n syntax.Node, inAggregate bool) ([]*Loop, *Expr) {
+// returns an expression to evaluate once for each turn of the loops. A path
+// that stands alone there is read as given.
+func (c *checker) values(n syntax.Node, read reading) ([]*Loop, *Expr) {
 	defer c.enter()()
 	var loops []*Loop
 	var where *Expr
@@ -128,26 +151,47 @@ func (c *checker) values(n syntax.Node, inAggregate bool) ([]*Loop, *Expr) {
 		}
 		n = query.Item
 	}
-	c.inAggregate = inAggregate
-	item := c.expr(n)
+	c.inAggregate = read != eachValue
+	var item *Expr
+	switch path, isPath := n.(*syntax.Path); {
+	case !isPath:
+		item = c.expr(n)
+	case read == counted && len(loops) > 0 && len(path.Steps) == 1 && c.variable(path.Steps[0].Text) != nil:
+		item = c.path(path, wholeField) // COUNT(SELECT p FROM p IN route) counts points, not coordinates
+	default:
+		item = c.path(path, read)
+	}
 	loops = append(loops, item.over.chain()...)
 	item.over = nil
 	if where != nil {
 		// Whatever takes these values skips NULL, so a NULL is as good as no row.
 		filtered := c.apply(Case, item.Type, where, item, null(item.Type))
-		filtered.pos, filtered.target = item.pos, item.target
+		filtered.pos, filtered.declaration = item.pos, item.declaration
 		return loops, filtered
 	}
 	return loops, item
 }
 
+// variable returns the innermost variable of that name, or nil.
+func (c *checker) variable(name string) *variable {
+	v := c.variables
+	for v != nil && v.name != name {
+		v = v.outer
+	}
+	return v
+}
+
 func (c *checker) aggregate(op Op, n *syntax.Call) *Expr {
-	loops, item := c.values(n.Args[0], true)
 	if op == Count {
+		loops, item := c.values(n.Args[0], counted)
 		return reduce(Count, Integer, loops, item)
 	}
+	loops, item := c.values(n.Args[0], summed)
 	if item = c.notNode(item); len(loops) == 0 {
 		advice := "drop it"
+		if c.readsAny {
+			advice += ", or range over a part of an ANY, as in SUM(SELECT l.price * 2 FROM l IN extra.lines)"
+		}
 		if op == Min || op == Max {
 			advice += "; LEAST and GREATEST choose among single values"
 		}

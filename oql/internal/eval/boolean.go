@@ -3,6 +3,7 @@ package eval
 import (
 	"slices"
 
+	"github.com/jpmq/jpmq/internal/decimal"
 	"github.com/jpmq/jpmq/oql/internal/check"
 	"github.com/jpmq/jpmq/oql/internal/value"
 )
@@ -13,8 +14,8 @@ func isTrue(v, ok bool) bool { return v && ok }
 func (c *compiler) boolean(e *check.Expr) fn[bool] {
 	c.cost++
 	switch e.Op {
-	case check.Field, check.Item:
-		field := c.access(e)
+	case check.Read:
+		field := c.access(e.Place)
 		return func(m *Machine) (bool, bool) {
 			v := field.read(m)
 			return v.Bool(), !v.IsNull()
@@ -83,6 +84,10 @@ func (c *compiler) comparison(e *check.Expr) fn[bool] {
 			return relate(c.integer(x), c.integer(y), relation)
 		case check.Real:
 			return relate(c.real(x), c.real(y), relation)
+		case check.Decimal:
+			return binary(c.decimal(x), c.decimal(y), func(_ *Machine, a, b decimal.Decimal) (bool, bool) {
+				return relation.Holds(a.Cmp(b)), true
+			})
 		case check.String, check.Binary:
 			return binary(c.text(x), c.text(y), func(m *Machine, a, b []byte) (bool, bool) {
 				order, ok := m.compareTexts(a, b)

@@ -10,7 +10,7 @@ import (
 )
 
 // compiler makes the closures of one program. It has a method for each Go type
-// that a closure may return: integer, real, boolean, text and tagged.
+// that a closure may return: integer, real, decimal, boolean, text and tagged.
 type compiler struct {
 	program
 	registers map[*check.Loop]int // of the loops around the current expression, in Machine.items
@@ -82,6 +82,13 @@ func anyType[T any](c *compiler, e *check.Expr, f form[T]) fn[T] {
 		read := c.envelope(e)
 		return func(m *Machine) (T, bool) {
 			v := read(m)
+			return f.untag(v), v.Kind != value.Null
+		}
+	case check.Cast:
+		x, to := c.tagged(e.Args[0]), e.Type
+		return func(m *Machine) (T, bool) {
+			v, _ := x(m)
+			v = m.cast(v, to)
 			return f.untag(v), v.Kind != value.Null
 		}
 	case check.Convert:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/internal/decimal"
 	"github.com/jpmq/jpmq/oql/internal/check"
 	"github.com/jpmq/jpmq/oql/internal/value"
 )
@@ -19,7 +20,9 @@ func (c *compiler) envelope(e *check.Expr) func(*Machine) value.Value {
 	name := e.Name
 	switch e.Part {
 	case check.Property:
-		return func(m *Machine) value.Value { return m.property(name) }
+		return func(m *Machine) value.Value { return m.scalar(m.property(name)) }
+	case check.DecimalProperty:
+		return func(m *Machine) value.Value { return m.exactScalar(m.property(name)) }
 	case check.JMSProperty:
 		return func(m *Machine) value.Value { return m.jmsProperty(name) }
 	}
@@ -29,9 +32,9 @@ func (c *compiler) envelope(e *check.Expr) func(*Machine) value.Value {
 var envelopeReaders = map[check.Part]func(*Machine) value.Value{
 	check.Priority:       func(m *Machine) value.Value { return value.OfReal(m.Priority) },
 	check.Enqueued:       func(m *Machine) value.Value { return value.OfDate(m.Enqueued) },
-	check.TypeName:       func(m *Machine) value.Value { return m.given(m.Type) },
-	check.DeadReason:     func(m *Machine) value.Value { return m.given(*m.DeadReason) },
-	check.DeadFrom:       func(m *Machine) value.Value { return m.given(*m.DeadFrom) },
+	check.TypeName:       func(m *Machine) value.Value { return m.given(m.Caller.TypeName()) },
+	check.DeadReason:     func(m *Machine) value.Value { return m.given(m.Caller.DeadReason()) },
+	check.DeadFrom:       func(m *Machine) value.Value { return m.given(m.Caller.DeadFrom()) },
 	check.HeaderPriority: func(m *Machine) value.Value { return value.OfInt(int64(m.Message.Header.Priority)) },
 	check.Subject:        func(m *Machine) value.Value { return m.scalar(m.Message.Property(message.Subject)) },
 	check.GroupID:        func(m *Machine) value.Value { return m.scalar(m.Message.Property(message.GroupID)) },
@@ -48,7 +51,7 @@ var envelopeReaders = map[check.Part]func(*Machine) value.Value{
 	check.JMSUserID:        (*Machine).jmsUserID,
 }
 
-// given returns a text of the Input, where the empty one stands for NULL.
+// given returns a text of the Caller, where the empty one stands for NULL.
 func (m *Machine) given(text string) value.Value {
 	if text == "" || !m.spend(len(text)) {
 		return value.Value{}
@@ -57,15 +60,26 @@ func (m *Machine) given(text string) value.Value {
 }
 
 // property searches the application properties itself, to pay for each that it passes.
-func (m *Machine) property(name string) value.Value {
+func (m *Machine) property(name string) codec.Value {
 	cost := 1 + len(name)/bytesPerStep
 	for items := m.Message.AppProperties().Items(); items.Len() > 0 && m.spend(cost); {
 		key, _ := items.Next()
 		if v, _ := items.Next(); key.Is(name) {
-			return m.scalar(v)
+			return v
 		}
 	}
-	return value.Value{}
+	return codec.Value{}
+}
+
+// exactScalar is scalar for where a number is to keep the digits that it was sent with.
+func (m *Machine) exactScalar(v codec.Value) value.Value {
+	if n, ok := v.Int(); ok {
+		return value.OfInt(n)
+	}
+	if d, ok := decimal.FromAMQP(v); ok {
+		return m.tagDecimal(d)
+	}
+	return m.scalar(v)
 }
 
 // scalar gives an AMQP value its nearest kind, and NULL if none is near.

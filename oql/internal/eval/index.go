@@ -76,7 +76,7 @@ func (ix *Index) Keys(m *Machine, yield func(key []byte, partitionLen int)) erro
 		return err
 	}
 	// Each further partition costs a copy of the key, here and in the caller.
-	m.switchAllowance(spentOnFilter)
+	m.resume(spentOnFilter)
 	if !m.spend((len(m.spans) - 1) * (fixed + len(m.order))) {
 		return m.err()
 	}

@@ -29,7 +29,7 @@ const (
 
 // jmsProperty shows a timestamp in milliseconds, since a selector has no dates.
 func (m *Machine) jmsProperty(name string) value.Value {
-	v := m.property(name)
+	v := m.scalar(m.property(name))
 	if v.Kind == value.Date {
 		return value.OfInt(v.Int())
 	}

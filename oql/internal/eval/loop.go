@@ -6,48 +6,6 @@ import (
 	"github.com/jpmq/jpmq/typesys"
 )
 
-// access is the way to a value of the body.
-type access struct {
-	register int   // in Machine.items
-	hops     []int // slots of references that hold at most one node
-	slot     int   // of the field to read there, or wholeItem
-}
-
-const wholeItem = -1
-
-func (c *compiler) accessAt(p check.Place, slot int) *access {
-	c.Body = true
-	c.cost += len(p.Hops)
-	return &access{register: c.registers[p.Loop], hops: p.Hops, slot: slot}
-}
-
-// access compiles a Field or an Item.
-func (c *compiler) access(e *check.Expr) *access {
-	if e.Op == check.Item {
-		return c.accessAt(e.Place, wholeItem)
-	}
-	return c.accessAt(e.Place, e.Slot)
-}
-
-// direct reports whether the value is a field of a register's own node. Most
-// are, so the hottest closures read those without a call to read.
-func (a *access) direct() bool { return len(a.hops) == 0 && a.slot != wholeItem }
-
-func (a *access) read(m *Machine) typesys.Value {
-	v := m.items[a.register]
-	if a.slot == wholeItem {
-		return v
-	}
-	for _, slot := range a.hops {
-		nodes := m.Doc.Items(m.Doc.Field(v, slot))
-		if len(nodes) == 0 {
-			return typesys.Value{}
-		}
-		v = nodes[0]
-	}
-	return m.Doc.Field(v, a.slot)
-}
-
 // turn is one turn of a loop. It takes the result so far and gives the next,
 // or reports false to stop. Passing that result along, instead of capturing it,
 // is what lets goroutines share a program.
@@ -59,7 +17,7 @@ func fold[A any](c *compiler, loops []*check.Loop, body func() turn[A]) turn[A] 
 		return body()
 	}
 	loop := loops[0]
-	list := c.accessAt(loop.Place, loop.Slot)
+	list := c.access(loop.Place)
 	if c.registers == nil {
 		c.registers = make(map[*check.Loop]int)
 	}
@@ -72,8 +30,16 @@ func fold[A any](c *compiler, loops []*check.Loop, body func() turn[A]) turn[A] 
 	c.cost = outside + 1
 	delete(c.registers, loop)
 
+	opens := loop.Opens
 	return func(m *Machine, soFar A) (A, bool) {
-		for _, item := range m.Doc.Items(list.read(m)) {
+		v := list.read(m)
+		var items []typesys.Value
+		if opens == check.Declared {
+			items = m.Doc.Items(v)
+		} else {
+			items = m.open(v, opens, register)
+		}
+		for _, item := range items {
 			m.items[register] = item
 			more := m.spend(cost)
 			if more {
@@ -85,6 +51,16 @@ func fold[A any](c *compiler, loops []*check.Loop, body func() turn[A]) turn[A] 
 		}
 		return soFar, true
 	}
+}
+
+// open returns the items of a value that need not have any. One that is its own
+// only item is kept in the loop's register.
+func (m *Machine) open(v typesys.Value, opens check.Opens, register int) []typesys.Value {
+	if opens != check.Nothing && (v.IsNull() || v.IsList() || v.IsMap() && opens == check.ListsAndMaps) {
+		return m.Doc.Items(v)
+	}
+	m.items[register] = v
+	return m.items[register : register+1]
 }
 
 // quantifier searches for the turn that decides: a TRUE one for EXISTS, and one
@@ -105,10 +81,10 @@ func (c *compiler) count(e *check.Expr) fn[int64] {
 	loops, x := e.Loops, e.Args[0]
 	last := len(loops) - 1
 	var count turn[int64]
-	if last >= 0 && x.Op == check.Item && x.Place.Loop == loops[last] {
+	if last >= 0 && x.Op == check.Read && x.Place.Loop == loops[last] && len(x.Place.Steps) == 0 && !loops[last].Nullable {
 		// No item is NULL, so the innermost loop need not run.
 		count = fold(c, loops[:last], func() turn[int64] {
-			list := c.accessAt(loops[last].Place, loops[last].Slot)
+			list := c.access(loops[last].Place)
 			return func(m *Machine, n int64) (int64, bool) { return n + int64(len(m.Doc.Items(list.read(m)))), true }
 		})
 	} else {

@@ -10,8 +10,6 @@
 package eval
 
 import (
-	"slices"
-
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/oql/internal/value"
 	"github.com/jpmq/jpmq/typesys"
@@ -24,11 +22,16 @@ const keptScratch = 1 << 20
 type Input struct {
 	Message  *message.Message
 	Doc      *typesys.Doc
-	Type     string
 	Priority float64
 	Enqueued int64
+}
 
-	DeadReason, DeadFrom *string // where they lie, since few programs read them
+// Caller has what few evaluations need, and so is not copied for each.
+type Caller interface {
+	TypeName() string
+	DeadReason() string
+	DeadFrom() string
+	Cancelled() bool
 }
 
 // Machine is the state of one evaluation at a time.
@@ -63,16 +66,18 @@ type program struct {
 }
 
 // start begins an evaluation, and reports whether its steps cover p outside its loops.
-func (m *Machine) start(p *program) bool {
-	m.reset()
-	return m.enter(p)
-}
+func (m *Machine) start(p *program) bool { return m.startAfter(0, p) }
 
-// enter readies the machine for p, which may be a later part of an evaluation.
-func (m *Machine) enter(p *program) bool {
+// startAfter is start for a part of an evaluation that has an allowance of its own,
+// after others that took some steps.
+func (m *Machine) startAfter(steps int, p *program) bool {
+	m.earlier, m.interrupted = steps, false
+	m.grant(0)
 	m.text = recycle(m.text)
 	if p.Body {
-		m.items = slices.Grow(m.items[:0], p.depth+1)[:p.depth+1]
+		if len(m.items) <= p.depth {
+			m.items = make([]typesys.Value, p.depth+1)
+		}
 		m.items[0] = m.Doc.Root()
 	}
 	return m.spend(p.cost)

@@ -14,7 +14,7 @@ var (
 
 const (
 	bytesPerStep = 16
-	// instalment is how many steps may pass between looks at Meter.Cancel.
+	// instalment is how many steps may pass before the caller is asked whether to stop.
 	instalment = 1 << 14
 )
 
@@ -24,8 +24,8 @@ const (
 // and the limits are looked at only when an instalment is used up.
 type Meter struct {
 	MaxSteps int // for each allowance; an Index has two
-	Budget   int // for all of them together
-	Cancel   <-chan struct{}
+	Budget   int // for all of them together; 0 for none
+	Caller   Caller
 
 	// steps is what remains of those granted. Once it stays negative, loops stop,
 	// costly operations give NULL, and the result is thrown away.
@@ -35,19 +35,17 @@ type Meter struct {
 	interrupted bool
 }
 
-func (m *Meter) reset() {
-	m.earlier, m.interrupted = 0, false
-	m.grant(0)
-}
-
 // grant gives the next instalment of an allowance, of which some steps are spent.
 func (m *Meter) grant(spent int) {
-	m.steps = min(instalment, m.MaxSteps-spent, m.Budget-m.earlier-spent)
+	m.steps = min(instalment, m.MaxSteps-spent)
+	if m.Budget != 0 {
+		m.steps = min(m.steps, m.Budget-m.earlier-spent)
+	}
 	m.granted = spent + m.steps
 }
 
-// switchAllowance goes on with another allowance, of which some steps are spent.
-func (m *Meter) switchAllowance(spent int) {
+// resume goes back to an allowance, of which some steps are spent.
+func (m *Meter) resume(spent int) {
 	m.earlier = m.Steps() - spent
 	m.grant(spent)
 }
@@ -74,21 +72,12 @@ func (m *Meter) renew() bool {
 	if m.interrupted || m.spent() > m.MaxSteps {
 		return false
 	}
-	if m.Steps() > m.Budget || m.cancelled() {
+	if m.Budget != 0 && m.Steps() > m.Budget || m.Caller.Cancelled() {
 		m.interrupted = true
 		return false
 	}
 	m.grant(m.spent())
 	return true
-}
-
-func (m *Meter) cancelled() bool {
-	select {
-	case <-m.Cancel:
-		return true
-	default:
-		return false
-	}
 }
 
 func (m *Meter) err() error {

@@ -12,8 +12,8 @@ import (
 func (c *compiler) integer(e *check.Expr) fn[int64] {
 	c.cost++
 	switch e.Op {
-	case check.Field, check.Item:
-		field := c.access(e)
+	case check.Read:
+		field := c.access(e.Place)
 		if register, slot := field.register, field.slot; field.direct() {
 			return func(m *Machine) (int64, bool) {
 				v := m.Doc.Field(m.items[register], slot)
@@ -44,8 +44,8 @@ func (c *compiler) integer(e *check.Expr) fn[int64] {
 func (c *compiler) real(e *check.Expr) fn[float64] {
 	c.cost++
 	switch e.Op {
-	case check.Field, check.Item:
-		field := c.access(e)
+	case check.Read:
+		field := c.access(e.Place)
 		if register, slot := field.register, field.slot; field.direct() {
 			return func(m *Machine) (float64, bool) {
 				v := m.Doc.Field(m.items[register], slot)
@@ -57,6 +57,9 @@ func (c *compiler) real(e *check.Expr) fn[float64] {
 			return v.Float(), !v.IsNull()
 		}
 	case check.Convert:
+		if e.Args[0].Type == check.Decimal {
+			return c.nearestReal(e.Args[0])
+		}
 		if e.Args[0].Type == check.Integer {
 			x := c.integer(e.Args[0])
 			return func(m *Machine) (float64, bool) {

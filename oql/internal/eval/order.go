@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"github.com/jpmq/jpmq/internal/decimal"
 	"github.com/jpmq/jpmq/oql/internal/check"
 	"github.com/jpmq/jpmq/oql/internal/value"
 )
@@ -41,6 +42,9 @@ func (c *compiler) orderKey(e *check.Expr) orderKey {
 		return orderKey{encode: encoder(c.integer(e), value.AppendInt), null: value.NullOrder}
 	case check.Real:
 		return orderKey{encode: encoder(c.real(e), value.AppendReal), null: value.NullRealOrder}
+	case check.Decimal:
+		appendKey := func(dst []byte, d decimal.Decimal) []byte { return d.AppendKey(dst) }
+		return orderKey{encode: encoder(c.decimal(e), appendKey), null: value.NullOrder}
 	}
 	x := c.tagged(e)
 	paid := func(m *Machine) (value.Value, bool) {
@@ -65,8 +69,7 @@ func (o *order) append(dst []byte, m *Machine) ([]byte, error) {
 	if len(o.keys) == 0 {
 		return dst, nil
 	}
-	m.switchAllowance(0)
-	m.enter(&o.program)
+	m.startAfter(m.Steps(), &o.program)
 	for _, key := range o.keys {
 		start, ok := len(dst), m.steps >= 0
 		if ok {

@@ -98,3 +98,21 @@ func (f *Filter) holds(m *Machine) bool {
 	}
 	return m.steps >= 0
 }
+
+// Checks tests whether any of some conditions is FALSE.
+type Checks struct{ filter Filter }
+
+// CompileChecks compiles Booleans, which share one allowance of steps.
+func CompileChecks(conditions []*check.Expr) Checks { return Checks{CompileFilter(conditions)} }
+
+// Failing returns the index of the first condition that is FALSE, or that there were
+// no steps for. It is -1 if there is none.
+func (c *Checks) Failing(m *Machine) (int, error) {
+	m.start(&c.filter.program)
+	for i, condition := range c.filter.conditions {
+		if v, ok := condition(m); ok && !v || m.steps < 0 {
+			return i, m.err()
+		}
+	}
+	return -1, nil
+}

@@ -18,6 +18,8 @@ func (c *compiler) tagged(e *check.Expr) fn[value.Value] {
 		return tag(c.integer(e), value.OfDate)
 	case check.Real:
 		return tag(c.real(e), value.OfReal)
+	case check.Decimal:
+		return c.taggedDecimal(e)
 	case check.String:
 		return tag(c.text(e), value.OfString)
 	case check.Binary:
@@ -26,7 +28,10 @@ func (c *compiler) tagged(e *check.Expr) fn[value.Value] {
 	c.cost++
 	values := taggedValues(e.Type)
 	switch e.Op {
-	case check.Field, check.Item:
+	case check.Read:
+		if e.Type == check.Dynamic {
+			return c.dynamic(e.Place)
+		}
 		return c.identOrNode(e)
 	case check.Arith:
 		return arithmetic(c, e, values, numberOperator)
@@ -38,10 +43,10 @@ func (c *compiler) tagged(e *check.Expr) fn[value.Value] {
 	return anyType(c, e, values)
 }
 
-// identOrNode reads an IDENT. It reads a node too, of which all that can be
+// identOrNode reads an IDENT. It reads a Node too, of which all that can be
 // asked is whether it is NULL.
 func (c *compiler) identOrNode(e *check.Expr) fn[value.Value] {
-	field := c.access(e)
+	field := c.access(e.Place)
 	return func(m *Machine) (value.Value, bool) {
 		v := field.read(m)
 		if v.IsText() {
@@ -77,6 +82,8 @@ func tagReal(f float64, ok bool) (value.Value, bool) {
 // convert returns v as type t, or NULL if it has no such form.
 func (m *Machine) convert(v value.Value, t check.Type) value.Value {
 	switch {
+	case v.Kind == value.Decimal && (t == check.Real || t == check.Number):
+		return value.OfReal(v.Decimal().Float64())
 	case t == check.Real && v.IsNumber():
 		return value.OfReal(v.Float())
 	case t == check.Ident && v.Kind == value.String:

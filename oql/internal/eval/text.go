@@ -15,8 +15,8 @@ const maxIntegerLength = len("-9223372036854775808")
 func (c *compiler) text(e *check.Expr) fn[[]byte] {
 	c.cost++
 	switch e.Op {
-	case check.Field, check.Item:
-		field := c.access(e)
+	case check.Read:
+		field := c.access(e.Place)
 		return func(m *Machine) ([]byte, bool) {
 			v := field.read(m)
 			return m.Doc.Bytes(v), !v.IsNull()

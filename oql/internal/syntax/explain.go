@@ -40,6 +40,10 @@ func (p *parser) hint() string {
 	switch {
 	case found.is("ASC", "DESC"):
 		return "; ASC and DESC follow a whole key of an OF"
+	case found.is("[") && !last.endsOperand():
+		return "; a list goes in parentheses, after IN"
+	case found.is("["):
+		return "; only a path takes a subscript"
 	case found.kind == keywordToken && !found.is("NOT", "EXISTS", "FOR") && (p.next == 0 || last.is(tests...)):
 		return "; a name that is also a keyword needs double quotes"
 	case found.isWord() && last.endsOperand():
@@ -63,7 +67,7 @@ func strayHint(r rune, d Dialect) string {
 	case '`', '‘', '’', '“', '”':
 		return `; a string goes in plain single quotes ('), and a name in plain double quotes (")`
 	case '[':
-		return "; a path takes no index, and a list goes in parentheses"
+		return "; a selector reads properties, never the body, and a list goes in parentheses"
 	case '.', ':':
 		if d == JMS {
 			return "; a selector reads properties, never the body, and a property with this in its name needs double quotes"

@@ -18,7 +18,7 @@ var reserved = [...]map[string]bool{
 
 // symbols lists each dialect's punctuation, longest first.
 var symbols = [...][]string{
-	OQL: strings.Fields("<> != <= >= || = < > + - * / % ( ) , . : @"),
+	OQL: strings.Fields("<> != <= >= || = < > + - * / % ( ) [ ] , . : @"),
 	JMS: strings.Fields("<> != <= >= = < > + - * / % ( ) ,"),
 }
 
@@ -42,6 +42,7 @@ type scanner struct {
 // scan returns the tokens of src, of which the last is the end.
 func scan(src source.Span, d Dialect) ([]token, error) {
 	s := scanner{src: src, dialect: d, text: src.Text[:src.End], at: src.Start}
+	s.tokens = make([]token, 0, (src.End-src.Start)/2+1)
 	end := src.Start
 	for s.skipBlanks(); s.at < len(s.text); s.skipBlanks() {
 		start := s.at

@@ -5,9 +5,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/jpmq/jpmq/internal/decimal"
 )
 
-// parseNumber returns the int64 or float64 that text spells. The sign is read
+// parseNumber returns the int64, float64 or Digits that text spells. The sign is read
 // with the digits because the least integer has no positive twin.
 func parseNumber(sign, text string, d Dialect) (any, error) {
 	switch {
@@ -16,9 +18,32 @@ func parseNumber(sign, text string, d Dialect) (any, error) {
 	case strings.Trim(text, "0123456789.eE+-") != "":
 		return nil, strconv.ErrSyntax
 	case strings.ContainsAny(text, ".eE"):
-		return strconv.ParseFloat(sign+text, 64)
+		return parseReal(sign + text)
 	}
-	return strconv.ParseInt(sign+text, 10, 64)
+	n, err := strconv.ParseInt(sign+text, 10, 64)
+	if errors.Is(err, strconv.ErrRange) {
+		if _, tooLong := decimal.Parse(text); tooLong == nil {
+			return Digits(sign + strings.TrimLeft(text, "0")), nil
+		}
+	}
+	return n, err
+}
+
+// parseReal keeps the digits that a float64 would lose, since the number may
+// turn out to stand beside a DECIMAL.
+func parseReal(text string) (any, error) {
+	f, err := strconv.ParseFloat(text, 64)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return nil, err
+	}
+	written, tooLong := decimal.Parse(text)
+	if tooLong != nil {
+		return Digits(strings.ToLower(text)), err
+	}
+	if kept, ok := decimal.FromFloat(f, 64); ok && kept == written {
+		return f, nil
+	}
+	return Digits(markReal(written.String())), nil
 }
 
 func parseJavaNumber(sign, text string) (any, error) {
@@ -53,14 +78,24 @@ func applySign(sign string, value any) (any, bool) {
 		return factor * v, v != math.MinInt64
 	case float64:
 		return float64(factor) * v, true
+	case Digits:
+		digits, negative := strings.CutPrefix(string(v), "-")
+		sign = ""
+		if negative != (factor < 0) {
+			sign = "-"
+		}
+		signed, err := parseNumber(sign, digits, OQL)
+		return signed, err == nil
 	}
 	return nil, false
 }
 
 func isHex(text string) bool { return len(text) > 1 && text[0] == '0' && text[1]|0x20 == 'x' }
 
-func formatReal(f float64) string {
-	text := strconv.FormatFloat(f, 'g', -1, 64)
+func formatReal(f float64) string { return markReal(strconv.FormatFloat(f, 'g', -1, 64)) }
+
+// markReal keeps the text of a real from reading as an integer.
+func markReal(text string) string {
 	if !strings.ContainsAny(text, ".e") {
 		text += ".0"
 	}

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/jpmq/jpmq/typesys/source"
@@ -11,10 +12,11 @@ import (
 //
 //	operand  = number | string | "NULL" | "TRUE" | "FALSE" | "DATE" string
 //	         | path | "@" path
+//	         | "CAST" "(" expression "AS" type ")"
 //	         | function "(" [list] ")"
 //	         | "CASE" "WHEN" expression "THEN" expression {"WHEN" ...} ["ELSE" expression] "END"
 //	         | "(" (subquery | expression) ")"
-//	path     = name {"." name}
+//	path     = name {"." name | "[" expression "]"}
 //	list     = subquery | expression {"," expression}
 //	subquery = "SELECT" expression "FROM" range {"," range} ["WHERE" expression]
 //	range    = name "IN" path
@@ -30,6 +32,8 @@ func (p *parser) operand() Node {
 		return p.number(t.at, "")
 	case t.kind == stringToken:
 		return &Literal{At: t.at, Value: unquote(p.take().text)}
+	case t.kind == functionToken && t.text == "CAST":
+		return p.cast()
 	case t.kind == functionToken:
 		return p.call()
 	case t.is("("):
@@ -46,8 +50,7 @@ func (p *parser) operand() Node {
 		return &Literal{At: text.at, Value: DateText(unquote(text.text))}
 	case t.is("@"):
 		p.take()
-		names := p.names(`a name after "@", as in @subject`)
-		return &Envelope{At: t.at, Names: names}
+		return &Envelope{At: t.at, Steps: p.steps(`a name after "@", as in @subject`)}
 	}
 	p.missingOperand()
 	return &Literal{At: t.at}
@@ -66,21 +69,27 @@ func (p *parser) number(at At, sign string) Node {
 	return &Literal{At: at, Value: v}
 }
 
-// path, names and name say that they expected what, if no name comes.
+// path, steps and name say that they expected what, if no name comes.
 func (p *parser) path(what string) *Path {
 	p.hasPaths = true
-	names := p.names(what)
-	return &Path{At: names[0].At, Names: names}
+	steps := p.steps(what)
+	return &Path{At: steps[0].At, Steps: steps}
 }
 
-func (p *parser) names(what string) []Name {
+func (p *parser) steps(what string) []Step {
 	defer p.returnTo(p.depth)
-	names := []Name{p.name(what)}
-	for p.accept(".") {
-		p.descend(names[0].At)
-		names = append(names, p.name(`a name after "."`))
+	steps := []Step{{Name: p.name(what)}}
+	for p.peek().is(".", "[") {
+		opener := p.take()
+		p.descend(steps[0].At)
+		if opener.is(".") {
+			steps = append(steps, Step{Name: p.name(`a name after "."`)})
+			continue
+		}
+		steps = append(steps, Step{Name: Name{At: opener.at}, Subscript: p.expression()})
+		p.expect("]", `an operator or "]"`)
 	}
-	return names
+	return steps
 }
 
 func (p *parser) name(what string) Name {
@@ -99,6 +108,25 @@ func (p *parser) call() Node {
 	if !p.accept(")") {
 		n.Args = p.list()
 	}
+	return n
+}
+
+// cast reads AS and the type as names, so that neither is a reserved word.
+func (p *parser) cast() Node {
+	defer p.returnTo(p.depth)
+	n := &Cast{At: p.take().at}
+	p.descend(p.take().at)
+	n.X = p.expression()
+	if upperASCII(p.peek().text) != "AS" {
+		p.unexpected("an operator or AS, as in CAST(price AS DECIMAL)")
+	}
+	p.take()
+	n.Type = upperASCII(p.peek().text)
+	if !slices.Contains(CastTypes, n.Type) {
+		p.unexpected("INTEGER, REAL, DECIMAL, STRING or DATE after AS")
+	}
+	p.take()
+	p.expect(")", `")" after the type`)
 	return n
 }
 

@@ -109,10 +109,10 @@ func (p *printer) node(n Node, followed bool) {
 	case *Literal:
 		p.literal(n.Value)
 	case *Path:
-		p.path(n.Names, true)
+		p.path(n.Steps, true)
 	case *Envelope:
 		p.write("@")
-		p.path(n.Names, false)
+		p.path(n.Steps, false)
 	case *Sign:
 		p.write(n.Op)
 		_, isSign := n.X.(*Sign)
@@ -138,6 +138,10 @@ func (p *printer) node(n Node, followed bool) {
 	case *Call:
 		p.write(n.Name)
 		p.list(n.Args)
+	case *Cast:
+		p.write("CAST(")
+		p.whole(n.X)
+		p.write(" AS ", n.Type, ")")
 	case *Quantifier:
 		p.writeIf(n.All, "FOR ALL ")
 		p.writeIf(!n.All, "EXISTS ")
@@ -192,6 +196,8 @@ func (p *printer) literal(value any) {
 		p.write(strconv.FormatInt(v, 10))
 	case float64:
 		p.write(formatReal(v))
+	case Digits:
+		p.write(string(v))
 	case string:
 		p.quoted(`'`, v)
 	case DateText:
@@ -204,16 +210,26 @@ func (p *printer) quoted(quote, text string) {
 	p.write(quote, strings.ReplaceAll(text, quote, quote+quote), quote)
 }
 
-func (p *printer) path(names []Name, leading bool) {
-	for i, name := range names {
-		p.writeIf(i > 0, ".")
-		first, _ := utf8.DecodeRuneInString(name.Text)
-		plain := p.dialect.startsName(first) && p.dialect.wordLength(name.Text) == len(name.Text)
-		if !plain || leading && i == 0 && reserved[p.dialect][upperASCII(name.Text)] {
-			p.quoted(`"`, name.Text)
-		} else {
-			p.write(name.Text)
+func (p *printer) path(steps []Step, leading bool) {
+	for i, step := range steps {
+		if step.Subscript == nil {
+			p.writeIf(i > 0, ".")
+			p.name(step.Text, leading && i == 0)
+			continue
 		}
+		p.write("[")
+		p.whole(step.Subscript)
+		p.write("]")
+	}
+}
+
+func (p *printer) name(text string, leading bool) {
+	first, _ := utf8.DecodeRuneInString(text)
+	plain := p.dialect.startsName(first) && p.dialect.wordLength(text) == len(text)
+	if !plain || leading && reserved[p.dialect][upperASCII(text)] {
+		p.quoted(`"`, text)
+	} else {
+		p.write(text)
 	}
 }
 
@@ -246,9 +262,9 @@ func (p *printer) caseOf(c *Case) {
 }
 
 func (p *printer) rangeOf(r Range) {
-	p.path([]Name{r.Var}, true)
+	p.name(r.Var.Text, true)
 	p.write(" IN ")
-	p.path(r.Path.Names, true)
+	p.path(r.Path.Steps, true)
 }
 
 func (p *printer) subquery(s *Select) {

@@ -36,7 +36,7 @@ func (t token) isWord() bool { return t.kind == nameToken && t.text[0] != '"' }
 
 func (t token) endsOperand() bool {
 	return t.kind == nameToken || t.kind == numberToken || t.kind == stringToken ||
-		t.is(")", "END", "NULL", "TRUE", "FALSE")
+		t.is(")", "]", "END", "NULL", "TRUE", "FALSE")
 }
 
 // String describes t for an error message.

@@ -39,23 +39,32 @@ type Name struct {
 // DateText is what stands between the quotes of a DATE literal.
 type DateText string
 
+// Digits is a number that no int64 or float64 keeps exactly, as canonical text.
+type Digits string
+
 // Literal is a constant.
 type Literal struct {
 	At
-	Value any // nil, bool, int64, float64, string or DateText
+	Value any // nil, bool, int64, float64, Digits, string or DateText
+}
+
+// Step is a part of a path: a name or, after the first, a subscript in brackets.
+type Step struct {
+	Name
+	Subscript Node
 }
 
 // Path leads to a part of the body. In a selector it has one name: that of a
 // header or a property.
 type Path struct {
 	At
-	Names []Name
+	Steps []Step
 }
 
 // Envelope is a path written with @.
 type Envelope struct {
 	At
-	Names []Name
+	Steps []Step
 }
 
 // Sign is a unary minus or plus.
@@ -147,6 +156,16 @@ type Call struct {
 	Name string
 	Args []Node
 }
+
+// Cast is CAST(X AS Type). Type is one of CastTypes.
+type Cast struct {
+	At
+	X    Node
+	Type string
+}
+
+// CastTypes are the types that a Cast may name.
+var CastTypes = []string{"INTEGER", "REAL", "DECIMAL", "STRING", "DATE"}
 
 // Range is "Var IN Path".
 type Range struct {

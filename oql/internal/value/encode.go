@@ -17,6 +17,7 @@ const (
 	tagFarNegative  = 0x70 // a real below every int64
 	tagZero         = 0x80 // integers lie from 9 below this to 8 above; see AppendInt
 	tagFarPositive  = 0x90 // a real above every int64
+	tagDecimal      = 0x98 // the identity of a decimal that equals no integer or real
 	tagDate         = 0xA0
 	tagString       = 0xB0
 	tagStringDigest = 0xB1
@@ -44,7 +45,13 @@ func AppendOrder(dst []byte, v Value) []byte {
 		}
 		return append(dst, tagFalse)
 	case Integer, Real:
-		return appendNumber(dst, v)
+		dst = appendNumber(dst, v)
+		if _, whole := v.Whole(); !whole {
+			dst = append(dst, atReal)
+		}
+		return dst
+	case Decimal:
+		return appendDecimal(dst, v)
 	case Date:
 		return AppendInt(append(dst, tagDate), v.bits)
 	case String:
@@ -55,9 +62,18 @@ func AppendOrder(dst []byte, v Value) []byte {
 	return dst
 }
 
-// AppendIdentity is AppendOrder for when only equality matters. It stays short
+// AppendIdentity is like AppendOrder, for when only equality matters. It stays short
 // by standing a SHA-256 digest in for a long text.
 func AppendIdentity(dst []byte, v Value) []byte {
+	switch v.Kind {
+	case Integer, Real:
+		return appendNumber(dst, v)
+	case Decimal:
+		if v = v.simplest(); v.Kind != Decimal {
+			return appendNumber(dst, v)
+		}
+		return append(append(dst, tagDecimal), v.Bytes()...)
+	}
 	if len(v.Bytes()) <= longText {
 		return AppendOrder(dst, v)
 	}
@@ -100,9 +116,33 @@ func appendNumber(dst []byte, v Value) []byte {
 		return append(AppendInt(dst, n), 0)
 	}
 	f := v.Float()
+	return appendInexact(dst, int64(math.Floor(f)), fitsInt(f), f)
+}
+
+// atReal follows a real in an order. The decimals nearest to it lie on either side.
+const atReal = 1
+
+// appendDecimal puts a decimal on the scale of appendNumber: by the nearest real,
+// then by the side of that on which it lies, then by its own key.
+func appendDecimal(dst []byte, v Value) []byte {
+	d := v.Decimal()
+	if n, ok := d.Int64(); ok {
+		return appendNumber(dst, OfInt(n))
+	}
+	floor, fits := d.Floor().Int64()
+	f, side := nearest(d)
+	dst = append(appendInexact(dst, floor, fits, f), byte(atReal+side))
+	if side != 0 {
+		dst = append(dst, v.Bytes()...)
+	}
+	return dst
+}
+
+// appendInexact appends a number that is no integer, and is nearest to f.
+func appendInexact(dst []byte, floor int64, floorFits bool, f float64) []byte {
 	switch {
-	case fitsInt(f):
-		dst = append(AppendInt(dst, int64(math.Floor(f))), 1)
+	case floorFits:
+		dst = append(AppendInt(dst, floor), 1)
 	case f < 0:
 		dst = append(dst, tagFarNegative)
 	default:

@@ -10,7 +10,7 @@ import (
 )
 
 // Kind is what a Value holds. Values of different kinds order as their kinds
-// do, except that integers and reals mix.
+// do, except that numbers mix.
 type Kind uint8
 
 // The kinds of value. An IDENT is an Integer or a String.
@@ -19,6 +19,7 @@ const (
 	Boolean
 	Integer
 	Real
+	Decimal
 	Date
 	String
 	Binary
@@ -76,7 +77,7 @@ func (v Value) Float() float64 {
 	return math.Float64frombits(uint64(v.bits))
 }
 
-// Bytes returns a String or a Binary, and nil for other kinds.
+// Bytes returns a String, a Binary or the key of a Decimal, and nil for other kinds.
 func (v Value) Bytes() []byte {
 	if v.text == nil {
 		return nil
@@ -84,10 +85,10 @@ func (v Value) Bytes() []byte {
 	return unsafe.Slice(v.text, v.bits)
 }
 
-// IsNumber reports whether v is an Integer or a Real.
-func (v Value) IsNumber() bool { return v.Kind == Integer || v.Kind == Real }
+// IsNumber reports whether v is an Integer, a Real or a Decimal.
+func (v Value) IsNumber() bool { return Integer <= v.Kind && v.Kind <= Decimal }
 
-// Whole returns the integer that v equals, if there is one.
+// Whole returns the integer that an Integer or a Real equals, if there is one.
 func (v Value) Whole() (int64, bool) {
 	if v.Kind != Real {
 		return v.bits, v.Kind == Integer
@@ -105,18 +106,21 @@ func fitsInt(f float64) bool { return f >= -0x1p63 && f < 0x1p63 }
 func Alike(a, b Value) bool { return a.Kind == b.Kind || a.IsNumber() && b.IsNumber() }
 
 // Compare returns -1, 0 or 1 as a is below, equal to or above b. It is exact
-// for an integer against a real, and orders text by code point.
+// for an integer against a real or a decimal, takes a real against a decimal
+// by its shortest digits, and orders text by code point.
 func Compare(a, b Value) int {
 	switch {
 	case !Alike(a, b):
 		return cmp.Compare(a.Kind, b.Kind)
+	case a.Kind != b.Kind && max(a.Kind, b.Kind) == Decimal:
+		return a.rank().Cmp(b.rank())
 	case a.Kind == Integer && b.Kind == Real:
 		return compareMixed(a.bits, b.Float())
 	case a.Kind == Real && b.Kind == Integer:
 		return -compareMixed(b.bits, a.Float())
 	case a.Kind == Real:
 		return cmp.Compare(a.Float(), b.Float())
-	case a.Kind >= String:
+	case a.Kind >= String, a.Kind == Decimal:
 		return bytes.Compare(a.Bytes(), b.Bytes())
 	}
 	return cmp.Compare(a.bits, b.bits)
