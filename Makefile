@@ -1,5 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := .tools/apidiff-$(APIDIFF_VERSION)/apidiff
 
 INTEROP := go test -count=1 ./interop -tools=$(abspath .tools/interop)
 
@@ -38,6 +40,20 @@ lint: $(GOLANGCI_LINT)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+# Fails if a Go name, command, flag, variable, route, JSON field or metric of the last release is gone.
+.PHONY: compat compat-record
+compat: $(APIDIFF)
+	interop/compat/api.sh $(APIDIFF) check
+	go test -count=1 ./interop/compat
+
+# Run at a release: makes the working tree the baseline of compat.
+compat-record: compat
+	interop/compat/api.sh $(APIDIFF) record
+	go test -count=1 ./interop/compat -record
+
+$(APIDIFF):
+	GOBIN=$(abspath $(@D)) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 # Moves 100,000 messages from RabbitMQ and from Artemis to JPMQ and back, through kills. See docs/shovel.md.
 .PHONY: migration
