@@ -25,10 +25,16 @@ const (
 	offset    = `([Zz]|[+-]` + hour + `(:?[0-5][0-9])?)`
 	date      = `^(` + commonDay + `|` + leapDay + `)([Tt ]` + clock + offset + `?)?$`
 
-	breaks = `[\r\n]*` // as MIME encoders write them
-	digit  = `([A-Za-z0-9+/]` + breaks + `)`
-	pad    = `(=` + breaks + `)`
-	base64 = `^` + breaks + `(` + digit + `{4})*(` + digit + `{2}(` + pad + `{2})?|` + digit + `{3}` + pad + `?)?$`
+	// Java's matcher recurses for each repeat of a group whose length varies, and so
+	// overflows its stack on long texts. A pattern that avoids such a group cannot count
+	// digits across the line breaks that MIME encoders write.
+	digit   = `[A-Za-z0-9+/]`
+	breaks  = `[\r\n]*`
+	pad     = `=` + breaks
+	ending  = `(?:` + digit + `{2}` + breaks + `(?:` + pad + pad + `)?|` + digit + `{3}` + breaks + `(?:` + pad + `)?|` + breaks + `)`
+	oneLine = `(?:` + digit + digit + digit + digit + `)*` + ending
+	wrapped = digit + `*[\r\n]+` + digit + `[A-Za-z0-9+/\r\n]*(?:` + pad + `){0,2}`
+	base64  = `^(?:` + oneLine + `|` + wrapped + `)$`
 )
 
 // Of returns the schema of t, indented.

@@ -3,6 +3,7 @@ package schema_test
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -88,6 +89,8 @@ func TestValidatorsAgree(t *testing.T) {
 	needBoth(t, valid, 500)
 }
 
+var wrappedBase64 = regexp.MustCompile(`^[Az9+/\r\n]*[\r\n][Az9+/][Az9+/\r\n]*(=[\r\n]*){0,2}$`)
+
 // The patterns are tried on valid texts with a character or two changed.
 func TestPatternsAgree(t *testing.T) {
 	for kind, c := range map[string]struct {
@@ -104,7 +107,11 @@ func TestPatternsAgree(t *testing.T) {
 				at, char := g.IntN(len(text)+1), g.IntN(len(c.alphabet))
 				text = text[:at] + c.alphabet[char:char+min(g.IntN(4), 1)] + text[min(at+min(g.IntN(4), 1), len(text)):]
 			}
-			valid[j.agree(`{"v":`+strconv.Quote(text)+"}")]++
+			body := `{"v":` + strconv.Quote(text) + "}"
+			if ours, _ := j.verdicts(body); ours != nil && kind == "BINARY" && wrappedBase64.MatchString(text) {
+				continue // one of the known differences: see TestWhatASchemaCannotSay
+			}
+			valid[j.agree(body)]++
 		}
 		needBoth(t, valid, 500)
 	}
@@ -134,6 +141,7 @@ func TestWhatASchemaCannotSay(t *testing.T) {
 	for declaration, body := range map[string]string{
 		"INTEGER":        `{"v":1,"v":2}`,
 		"STRING":         `{"v":"\ud800"}`,
+		"BINARY":         `{"v":"AAAA\nA"}`,
 		"IDENT":          `{"v":1e30}`,
 		"REFERENCE TO n": strings.Repeat(`{"v":`, typesys.MaxDepth) + "{}" + strings.Repeat("}", typesys.MaxDepth),
 	} {
