@@ -33,6 +33,16 @@ func TestSendReportsEachProblemAndSendsTheRest(t *testing.T) {
 		prints(`{"priority":-0.5,"type":"OrderMessage","body":{"id":6,"date":"2026-01-01"}}` + "\n")
 }
 
+func TestSendSaysWhatWasNotStored(t *testing.T) {
+	t.Parallel()
+	s, _ := startBroker(t, t.TempDir())
+	s.run("", "define", s.file("once.jpmq", onceQueue+"DEFINE TOPIC news; END;")).exits(0)
+	s.run(`{"n": 1} {"n": 2} {"n": 1} {"n": 1}`, "send", "once").exits(0, "sent 4 messages", "; 2 of them dropped by dedup_by as repeats")
+	s.run("{}", "send", "news").exits(0, "sent 1 message", "; 1 of them taken by no subscription")
+}
+
+const onceQueue = "DEFINE MESSAGETYPE N; NODE n; n: INTEGER; END; ROOT n; END; DEFINE QUEUE once; ACCEPT N; SET dedup_by = n; END;"
+
 func TestSendKeepsEveryByte(t *testing.T) {
 	t.Parallel()
 	s, _ := startBroker(t, t.TempDir())

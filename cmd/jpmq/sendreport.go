@@ -18,6 +18,7 @@ type sendReport struct {
 	progress *progress
 
 	accepted, rejected, malformed, inDoubt int
+	repeats, unsubscribed                  int // among the accepted
 	last, firstInDoubt                     attempt
 }
 
@@ -31,12 +32,10 @@ func (r *sendReport) follow(ctx context.Context, sender *client.Sender, attempts
 	r.progress.clear()
 
 	summary := fmt.Sprintf("sent %s to %s in %v", plural(r.accepted, "message"), r.queue, time.Since(r.started).Round(time.Millisecond))
-	if r.rejected > 0 {
-		summary += fmt.Sprintf("; %d rejected", r.rejected)
-	}
-	if r.malformed > 0 {
-		summary += fmt.Sprintf("; %d unreadable", r.malformed)
-	}
+	summary += counted(r.repeats, "of them dropped by dedup_by as repeats")
+	summary += counted(r.unsubscribed, "of them taken by no subscription")
+	summary += counted(r.rejected, "rejected")
+	summary += counted(r.malformed, "unreadable")
 	notef("%s", summary)
 
 	if r.inDoubt > 0 {
@@ -88,9 +87,16 @@ func (r *sendReport) outcomeOf(a attempt) error {
 // record reports false at the first message that could not be sent.
 func (r *sendReport) record(a attempt, outcome error) bool {
 	_, rejected := errors.AsType[client.Rejection](outcome)
+	unstored, _ := errors.AsType[client.Unstored](outcome)
 	switch {
 	case outcome == nil:
 		r.accepted++
+	case unstored.Reason == client.Repeat:
+		r.accepted++
+		r.repeats++
+	case unstored.Reason == client.NoSubscriber:
+		r.accepted++
+		r.unsubscribed++
 	case errors.Is(outcome, client.ErrNotSent):
 		return false
 	case errors.Is(outcome, client.ErrInDoubt):
@@ -114,6 +120,14 @@ func (r *sendReport) showProgress() {
 	if typed := r.last.file == "-" && isTerminal(os.Stdin); !typed {
 		r.progress.show(r.accepted)
 	}
+}
+
+// counted returns a clause to add to a summary, or nothing if n is 0.
+func counted(n int, what string) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; %d %s", n, what)
 }
 
 func plural(n int, noun string) string {

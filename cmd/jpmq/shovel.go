@@ -19,16 +19,17 @@ import (
 const largestWindow = 100_000
 
 type shovelCmd struct {
-	From    string        `required:"" env:"JPMQ_FROM" placeholder:"URL/ADDRESS" help:"Where to take messages from."`
-	To      string        `required:"" env:"JPMQ_TO" placeholder:"URL/ADDRESS" help:"Where to put them."`
-	Reject  nonBlank      `placeholder:"[URL/]ADDRESS" help:"Where to put what the target rejects: an address at the target's broker, or a URL and address at either broker. Without it such messages stay at the source."`
-	Follow  bool          `short:"f" xor:"end" help:"Keep running when the source is empty."`
-	Wait    positiveTime  `xor:"end" placeholder:"DURATION" help:"Take the source for empty when it has had nothing for this long (default: 1s)."`
-	Create  bool          `help:"Create the target and the reject address, at a JPMQ broker, as untyped queues."`
-	Durable bool          `help:"Mark every message as durable."`
-	Window  positiveCount `default:"1000" placeholder:"N" help:"The most messages under way, and so the most that one failure repeats (default: ${default})."`
-	GiveUp  positiveTime  `placeholder:"DURATION" help:"Fail when a broker has been away or full for this long (default: never)."`
-	Timeout positiveTime  `default:"10s" help:"Connect anew to a broker that is silent for this long."`
+	From       string        `required:"" env:"JPMQ_FROM" placeholder:"URL/ADDRESS" help:"Where to take messages from."`
+	To         string        `required:"" env:"JPMQ_TO" placeholder:"URL/ADDRESS" help:"Where to put them."`
+	Reject     nonBlank      `placeholder:"[URL/]ADDRESS" help:"Where to put what the target rejects: an address at the target's broker, or a URL and address at either broker. Without it such messages stay at the source."`
+	Follow     bool          `short:"f" xor:"end" help:"Keep running when the source is empty."`
+	Wait       positiveTime  `xor:"end" placeholder:"DURATION" help:"Take the source for empty when it has had nothing for this long (default: 1s)."`
+	Create     bool          `help:"Create the target and the reject address, at a JPMQ broker, as untyped queues."`
+	Durable    bool          `help:"Mark every message as durable."`
+	AllowDrops bool          `help:"Remove a message from the source even if the target drops it, as a repeat or for want of a subscriber."`
+	Window     positiveCount `default:"1000" placeholder:"N" help:"The most messages under way, and so the most that one failure repeats (default: ${default})."`
+	GiveUp     positiveTime  `placeholder:"DURATION" help:"Fail when a broker has been away or full for this long (default: never)."`
+	Timeout    positiveTime  `default:"10s" help:"Connect anew to a broker that is silent for this long."`
 
 	Source shovelSide `embed:"" prefix:"from-" xorprefix:"from-" group:"Source"`
 	Target shovelSide `embed:"" prefix:"to-" xorprefix:"to-" group:"Target"`
@@ -38,13 +39,14 @@ type shovelCmd struct {
 type shovelSide struct {
 	PasswordFile string `placeholder:"FILE" help:"File that holds the password."`
 	Vhost        string `placeholder:"NAME" help:"Virtual host of RabbitMQ."`
+	WSPath       string `name:"ws-path" placeholder:"PATH" help:"Path of the WebSocket, for a ws or wss URL."`
 	TLSCA        string `name:"tls-ca" placeholder:"FILE" help:"PEM authorities to trust instead of the system's."`
 	TLSCert      string `and:"certificate" placeholder:"FILE" help:"PEM client certificate to log in with."`
 	TLSKey       string `and:"certificate" placeholder:"FILE" help:"PEM key of that certificate."`
 }
 
 func (*shovelCmd) Help() string {
-	return `Moves messages until the source is empty, or with --follow until it is stopped. A message leaves the source only after the target has accepted it. The exit code is 1 if the target rejected any.
+	return `Moves messages until the source is empty, or with --follow until it is stopped. A message leaves the source only after the target has accepted it. The exit code is 1 if the target rejected any, or if any was held back because the target might drop it as a repeat.
 
 URL is amqp, amqps, ws or wss://[USER[:PASSWORD]@]HOST[:PORT]. Passwords are safer in JPMQ_FROM_PASSWORD and JPMQ_TO_PASSWORD, or in files.
 
@@ -93,29 +95,25 @@ func (c *shovelCmd) Run() error {
 	if err == nil || result != (shovel.Result{}) {
 		notef("%s", shovelSummary(result))
 	}
-	if err == nil && result.Diverted+result.Left+result.Lost > 0 {
+	if err == nil && result.Diverted+result.Left+result.Lost+result.HeldBack > 0 {
 		return errReported
 	}
 	return err
 }
 
 func shovelSummary(r shovel.Result) string {
-	text := "moved " + plural(r.Moved, "message")
-	if r.Diverted > 0 {
-		text += fmt.Sprintf("; %d rejected, now at the reject address", r.Diverted)
-	}
-	if r.Left > 0 {
-		text += fmt.Sprintf("; %d rejected, still at the source", r.Left)
-	}
-	if r.Lost > 0 {
-		text += fmt.Sprintf("; %d rejected and lost", r.Lost)
-	}
-	return text
+	return "moved " + plural(r.Moved, "message") +
+		counted(r.AlreadyThere, "already at the target") +
+		counted(r.Dropped, "dropped (--allow-drops)") +
+		counted(r.HeldBack, "held back, still at the source") +
+		counted(r.Diverted, "rejected, now at the reject address") +
+		counted(r.Left, "rejected, still at the source") +
+		counted(r.Lost, "rejected and lost")
 }
 
 func (c *shovelCmd) config() (cfg shovel.Config, err error) {
 	cfg = shovel.Config{
-		Create: c.Create, Durable: c.Durable, Window: int(c.Window),
+		Create: c.Create, Durable: c.Durable, AllowDrops: c.AllowDrops, Window: int(c.Window),
 		Follow: c.Follow, Quiet: cmp.Or(time.Duration(c.Wait), time.Second), GiveUp: time.Duration(c.GiveUp),
 	}
 	if cfg.From, err = c.Source.endpoint("from", c.From, c.Timeout); err != nil {
@@ -131,7 +129,7 @@ func (c *shovelCmd) config() (cfg shovel.Config, err error) {
 }
 
 func (s *shovelSide) endpoint(side client.Side, text string, timeout positiveTime) (e shovel.Endpoint, err error) {
-	e.Broker = client.Config{Side: side, VirtualHost: s.Vhost, Timeout: time.Duration(timeout)}
+	e.Broker = client.Config{Side: side, VirtualHost: s.Vhost, WebSocketPath: s.WSPath, Timeout: time.Duration(timeout)}
 	if e.Broker.Password, err = s.password(side); err != nil {
 		return e, fmt.Errorf("%s: %w", side.Flag("password-file"), err)
 	}

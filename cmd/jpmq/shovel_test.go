@@ -26,6 +26,19 @@ func TestShovelReportsRejections(t *testing.T) {
 	s.run("", "shovel", "--from", s.url+"/q").exits(2, "--to")
 }
 
+func TestShovelHoldsBackRepeats(t *testing.T) {
+	t.Parallel()
+	s, _ := startBroker(t, t.TempDir())
+	s.run("", "define", s.file("once.jpmq", onceQueue)).exits(0)
+	s.run(`{"n": 1} {"n": 2}`, "send", "once").exits(0)
+	s.run("", "receive", "once", "-n", "1").exits(0)
+	s.run(`{"n": 1} {"n": 2} {"n": 3}`, "send", "old", "--create").exits(0)
+	move := []string{"shovel", "--from", s.url + "/old", "--to", s.url + "/once", "--wait", "1ms"}
+	s.run("", move...).exits(1, "--allow-drops", "moved 1 message; 1 already at the target; 1 held back, still at the source")
+	s.run("", append(move, "--allow-drops")...).exits(0, "moved 0 messages; 1 dropped")
+	s.run("", append(move, "--to-ws-path", "/ws")...).exits(1, "--to-ws-path needs a ws:// or wss:// URL")
+}
+
 func TestShovelLogsInOnEachSide(t *testing.T) {
 	t.Parallel()
 	s, data := shell{T: t}, t.TempDir()

@@ -7,13 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/coder/websocket"
 )
 
 // Config says where and how to connect.
@@ -28,6 +25,8 @@ type Config struct {
 	Timeout time.Duration
 	// VirtualHost is a virtual host of RabbitMQ, or empty.
 	VirtualHost string
+	// WebSocketPath, with any query, takes the place of the path of a ws or wss URL.
+	WebSocketPath string
 	// Side is for a command with two brokers. Errors then advise its own flags and
 	// variables: with "from", --from-tls-ca and JPMQ_FROM_PASSWORD.
 	Side Side
@@ -96,6 +95,11 @@ func parseURL(cfg Config) (endpoint, error) {
 	e := endpoint{url: *u, user: u.User.Username(), password: cmp.Or(password, cfg.Password), side: cfg.Side}
 	e.url.User, e.url.Host = nil, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
 
+	if cfg.WebSocketPath != "" {
+		if err := e.setPath(cfg.WebSocketPath); err != nil {
+			return endpoint{}, err
+		}
+	}
 	switch {
 	case !e.webSocket() && (strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != ""):
 		return endpoint{}, errors.New("nothing may follow the port in an amqp or amqps URL")
@@ -105,6 +109,19 @@ func parseURL(cfg Config) (endpoint, error) {
 		return endpoint{}, errors.New("a password needs a user: write the URL as SCHEME://USER@HOST")
 	}
 	return e, nil
+}
+
+// setPath does not repeat the path in an error, since its query may hold a token.
+func (e *endpoint) setPath(path string) error {
+	if !e.webSocket() {
+		return fmt.Errorf("%s needs a ws:// or wss:// URL, but it is %s", e.side.Flag("ws-path"), e)
+	}
+	u, err := url.ParseRequestURI("/" + strings.TrimPrefix(path, "/"))
+	if err != nil {
+		return fmt.Errorf("%s must be the path of a URL, such as /ws", e.side.Flag("ws-path"))
+	}
+	e.url.Path, e.url.RawPath, e.url.RawQuery = u.Path, u.RawPath, u.RawQuery
+	return nil
 }
 
 func (e endpoint) dial(ctx context.Context, cfg Config) (conn net.Conn, err error) {
@@ -139,43 +156,4 @@ func (e endpoint) dial(ctx context.Context, cfg Config) (conn net.Conn, err erro
 		return nil, fmt.Errorf("%w %s: %w", ErrUnreachable, e, failed.Err)
 	}
 	return nil, fmt.Errorf("cannot connect to %s: %w", e, err)
-}
-
-func (e endpoint) dialWebSocket(ctx context.Context, security *tls.Config) (net.Conn, error) {
-	var raw net.Conn
-	transport := &http.Transport{
-		TLSClientConfig: security,
-		DialContext: func(ctx context.Context, network, address string) (_ net.Conn, err error) {
-			raw, err = new(net.Dialer).DialContext(ctx, network, address)
-			return raw, err
-		},
-	}
-	ws, _, err := websocket.Dial(ctx, e.url.String(), &websocket.DialOptions{
-		Subprotocols: []string{"amqp"},
-		HTTPClient: &http.Client{
-			Transport: transport,
-			// Credentials go only to the host that the user named.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	})
-	if request, ok := errors.AsType[*url.Error](err); ok { // its text repeats the URL's query
-		err = fmt.Errorf("WebSocket handshake: %w", request.Err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return webSocketConn{websocket.NetConn(context.WithoutCancel(ctx), ws, websocket.MessageBinary), raw}, nil
-}
-
-// A webSocketConn closes at once. AMQP has had its own closing handshake by then, and
-// WebSocket's would wait many seconds for a broker that has stalled.
-type webSocketConn struct {
-	net.Conn
-	raw net.Conn
-}
-
-func (c webSocketConn) Close() error {
-	err := c.raw.Close()
-	c.Conn.Close()
-	return err
 }

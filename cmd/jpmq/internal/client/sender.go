@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/jpmq/jpmq/amqp"
+	"github.com/jpmq/jpmq/amqp/codec"
 )
 
 // outputTarget is how much may wait for the transport before Send blocks.
@@ -36,6 +37,7 @@ func (c *Conn) Sender(ctx context.Context, to Node) (*Sender, error) {
 	err := s.attach(ctx, c, amqp.Attach{
 		Role: amqp.Sender, SenderSettleMode: amqp.SendUnsettled,
 		Source: &amqp.Source{}, Target: &amqp.Target{Address: to.Address}, Properties: to.properties(),
+		DesiredCapabilities: []codec.Symbol{ReportUnstored},
 	}, s)
 	if err != nil {
 		return nil, err
@@ -53,7 +55,7 @@ func (s *Sender) MaxMessageSize() int {
 
 // Send waits until the broker has room, and sends a copy of an encoded message. The
 // channel, which must have room, gets exactly one value, now or later: nil if the
-// message was accepted, a [Rejection], [ErrNotSent] or [ErrInDoubt].
+// message was accepted, [Unstored], a [Rejection], [ErrNotSent] or [ErrInDoubt].
 func (s *Sender) Send(ctx context.Context, payload []byte, outcome chan<- error) {
 	c := s.conn
 	c.mu.Lock()
@@ -98,6 +100,9 @@ func (s *Sender) handle(ev *amqp.Event) {
 }
 
 func outcomeError(state amqp.State) error {
+	if unstored, ok := UnstoredBy(state); ok {
+		return unstored
+	}
 	switch state.Kind {
 	case amqp.StateAccepted:
 		return nil

@@ -23,6 +23,9 @@ func (c *Conn) Stream(ctx context.Context, a amqp.Attach, wake chan<- struct{}) 
 	return s, nil
 }
 
+// Remote returns the broker's attach.
+func (s *Stream) Remote() *amqp.Attach { return s.wire.Remote() }
+
 // Poll gives f the events since the last call, and the link in the state that they left it in.
 // f may keep their payloads, and must not block. Poll then returns [Stream.Err].
 func (s *Stream) Poll(f func(*amqp.Link, []amqp.Event)) (ended error) {

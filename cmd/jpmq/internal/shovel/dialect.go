@@ -3,14 +3,18 @@ package shovel
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
 )
 
-// A dialect is the product that a broker names when it opens a connection. This file
-// holds all that the shovel does differently for one. Others get the plain standard.
+// A dialect is the product that a broker names when it opens a connection. Its methods
+// hold what the shovel does differently for one. Others get the plain standard.
 type dialect string
 
 const (
@@ -40,21 +44,6 @@ func (d dialect) terminus(address string) (string, []codec.Symbol) {
 	return address, nil
 }
 
-// node returns the name of the queue or topic behind an address, for comparing.
-func (d dialect) node(address string) string {
-	name, _ := d.terminus(address)
-	switch d {
-	case jpmq:
-		name, _, _ = strings.Cut(name, "?")
-		for _, prefix := range []string{"/queues/", "queue://", "/topics/", "topic://"} {
-			name = strings.TrimPrefix(name, prefix)
-		}
-	case artemis:
-		name, _, _ = strings.Cut(name, "::") // ADDRESS::QUEUE
-	}
-	return name
-}
-
 // attach returns the link for an address. Every delivery on it is unsettled.
 func (d dialect) attach(role amqp.Role, address string, create bool) amqp.Attach {
 	a := amqp.Attach{Role: role, SenderSettleMode: amqp.SendUnsettled, Source: &amqp.Source{}, Target: &amqp.Target{}}
@@ -65,23 +54,24 @@ func (d dialect) attach(role amqp.Role, address string, create bool) amqp.Attach
 		// A shovel that dies has not failed to process what it held.
 		a.Source = &amqp.Source{Address: name, Capabilities: capabilities, DefaultOutcome: amqp.Released()}
 	}
-	if d == jpmq && !create && !createKey.MatchString(address) {
-		a.Properties = codec.Map{{Key: codec.Symbol("jpmq:create"), Value: false}}
+	switch {
+	case d == jpmq:
+		a.DesiredCapabilities = []codec.Symbol{describeNode, client.ReportUnstored}
+		if !create && !createKey.MatchString(address) {
+			a.Properties = codec.Map{{Key: codec.Symbol("jpmq:create"), Value: false}}
+		}
+	case d == rabbitMQ && role == amqp.Receiver:
+		a.Properties = codec.Map{{Key: codec.Symbol("rabbitmq:consumer-timeout"), Value: uint64(consumerTimeout.Milliseconds())}}
 	}
 	return a
 }
 
+// consumerTimeout is how long we ask RabbitMQ to let us hold a message. After its default
+// of 30 minutes, a quorum queue of version 4.3 takes the message back and sends no more.
+const consumerTimeout = 24 * 24 * time.Hour
+
 // createKey finds a JPMQ address that says for itself whether to create its queue.
 var createKey = regexp.MustCompile(`[?&]create=`)
-
-// subscribes reports whether a link to the address, with the source that the broker
-// answered, reads a subscription that ends with the link and takes its messages along.
-func (d dialect) subscribes(address string, answer *amqp.Source) bool {
-	if d == artemis { // which answers with what it was asked
-		return strings.HasPrefix(address, "topic://") && !strings.Contains(address, "::")
-	}
-	return answer != nil && answer.DistributionMode == amqp.DistributeCopy
-}
 
 // skips reports whether the broker keeps a message that is modified as undeliverable-here,
 // and moves on to the next. RabbitMQ would discard it.
@@ -94,11 +84,44 @@ func (d dialect) storesAll() bool { return d == jpmq }
 // delivery limit, as in a quorum queue.
 func (d dialect) countsReturns() bool { return d == rabbitMQ }
 
-// full reports whether a rejection says that there is no room at present. RabbitMQ gives
-// no reason for that, and rejects for no other.
+// timesOutConsumers reports whether the broker allows us to hold a message only for [consumerTimeout].
+func (d dialect) timesOutConsumers() bool { return d == rabbitMQ }
+
+// duplicateID is the application property by which Artemis detects repeats.
+const duplicateID = "_AMQ_DUPL_ID"
+
+// mayDropSilently reports whether the broker may take a message for a repeat, and answer
+// as if it had stored it.
+func (d dialect) mayDropSilently(m *message.Message) bool {
+	if d != artemis {
+		return false
+	}
+	id, _ := m.AppProperty(duplicateID)
+	return !id.IsNull()
+}
+
+// full reports whether a rejection says that there is no room at present. Before version
+// 4.3, RabbitMQ gives no reason for that, and rejects for no other.
 func (d dialect) full(rejection *amqp.Error) bool {
 	if rejection == nil {
 		return d == rabbitMQ
 	}
 	return rejection.Condition == amqp.ResourceLimitExceeded
+}
+
+// temporaryConditions say that a broker can take no message at present.
+var temporaryConditions = []amqp.Condition{
+	amqp.ResourceLocked, amqp.TransferLimitExceeded,
+	"com.microsoft:server-busy", "com.microsoft:timeout", "com.microsoft:operation-cancelled", "com.microsoft:entity-disabled",
+}
+
+// temporary reports whether an error is one that passes, and no fault of the message.
+func temporary(err *amqp.Error) bool {
+	if err == nil {
+		return false
+	}
+	// RabbitMQ 4.3 says this of a queue whose node or leader is away.
+	value, _ := err.Info.Get("reason")
+	reason, _ := codec.Text(value)
+	return slices.Contains(temporaryConditions, err.Condition) || err.Condition == amqp.PreconditionFailed && reason == "unavailable"
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/jpmq/jpmq/amqp"
 )
 
 func TestSplit(t *testing.T) {
@@ -45,9 +47,9 @@ func TestTermini(t *testing.T) {
 	}
 }
 
-func TestOnlyATopicOfArtemisIsSubscribedTo(t *testing.T) {
+func TestTopicsOfArtemis(t *testing.T) {
 	for address, want := range map[string]bool{"topic://t": true, "topic://t::durable": false, "t::durable": false, "q": false} {
-		if got := artemis.subscribes(address, nil); got != want {
+		if got := artemis.describe(address, &amqp.Attach{}).topic; got != want {
 			t.Errorf("%s: %v", address, got)
 		}
 	}

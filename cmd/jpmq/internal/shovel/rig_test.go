@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,8 +12,6 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/jpmq/jpmq/amqp"
-	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
@@ -34,8 +30,8 @@ func endpoint(url, address string) Endpoint {
 	return Endpoint{client.Config{URL: url, Timeout: 30 * time.Second}, address}
 }
 
-// A site is a real broker that can be stopped and started on its port and data.
-type site struct {
+// A testBroker is a real broker that can be stopped and started on its port and data.
+type testBroker struct {
 	*broker.Broker
 	t   *testing.T
 	cfg broker.Config
@@ -43,9 +39,9 @@ type site struct {
 
 const jobType = "DEFINE MESSAGETYPE Job; NODE job; n: INTEGER; END; ROOT job; END;"
 
-func newSite(t *testing.T, definitions string, limits ...broker.Limits) *site {
+func newTestBroker(t *testing.T, definitions string, limits ...broker.Limits) *testBroker {
 	t.Helper()
-	s := &site{t: t, cfg: broker.Config{DataDir: t.TempDir()}}
+	s := &testBroker{t: t, cfg: broker.Config{DataDir: t.TempDir()}}
 	for _, l := range limits {
 		s.cfg.Limits = l
 	}
@@ -58,19 +54,19 @@ func newSite(t *testing.T, definitions string, limits ...broker.Limits) *site {
 	return s
 }
 
-func (s *site) start() { s.Broker = must(broker.Start(s.cfg)) }
+func (s *testBroker) start() { s.Broker = must(broker.Start(s.cfg)) }
 
-func (s *site) stop() {
+func (s *testBroker) stop() {
 	if s.Broker != nil {
 		s.Close()
 		s.Broker = nil
 	}
 }
 
-func (s *site) at(address string) Endpoint { return endpoint(s.cfg.Listen[0], address) }
+func (s *testBroker) at(address string) Endpoint { return endpoint(s.cfg.Listen[0], address) }
 
 // send fills the queue q.
-func (s *site) send(messages ...[]byte) {
+func (s *testBroker) send(messages ...[]byte) {
 	s.t.Helper()
 	conn := must(client.Dial(s.t.Context(), s.at("").Broker))
 	defer conn.Close()
@@ -87,7 +83,7 @@ func (s *site) send(messages ...[]byte) {
 }
 
 // read takes most messages, waiting for each. With most 0 it browses all that are there.
-func (s *site) read(address string, most int) (messages [][]byte) {
+func (s *testBroker) read(address string, most int) (messages [][]byte) {
 	s.t.Helper()
 	conn := must(client.Dial(s.t.Context(), s.at("").Broker))
 	defer conn.Close()
@@ -111,7 +107,7 @@ func (s *site) read(address string, most int) (messages [][]byte) {
 }
 
 // holds checks a queue's bare messages and their order.
-func (s *site) holds(address string, want ...[]byte) []*message.Message {
+func (s *testBroker) holds(address string, want ...[]byte) []*message.Message {
 	s.t.Helper()
 	return same(s.t, s.read(address, 0), want)
 }
@@ -125,22 +121,18 @@ func same(t *testing.T, got, want [][]byte) (parsed []*message.Message) {
 		if !bytes.Equal(bare(got[i]), bare(want[i])) {
 			t.Fatalf("message %d is %.200q, want %.200q", i, bare(got[i]), bare(want[i]))
 		}
-		m := new(message.Message)
-		if err := m.Parse(got[i]); err != nil {
-			t.Fatal(err)
-		}
-		parsed = append(parsed, m)
+		parsed = append(parsed, parse(t, got[i]))
 	}
 	return parsed
 }
 
-func bare(encoded []byte) []byte {
-	section, rest, _ := codec.Read(encoded)
-	descriptor, _ := section.Described()
-	if code, _ := descriptor.Uint(); code >= 0x70 && code <= 0x72 {
-		return bare(rest)
+func parse(t *testing.T, encoded []byte) *message.Message {
+	t.Helper()
+	m := new(message.Message)
+	if err := m.Parse(encoded); err != nil {
+		t.Fatal(err)
 	}
-	return encoded
+	return m
 }
 
 func encode(b message.Builder) []byte { return must(b.Append(nil)) }
@@ -159,8 +151,8 @@ func jobs(n int) (messages [][]byte) {
 	return messages
 }
 
-// A trial is a run in the background.
-type trial struct {
+// A testRun is a run in the background.
+type testRun struct {
 	t    *testing.T
 	stop context.CancelFunc
 	done chan struct{}
@@ -174,9 +166,9 @@ type trial struct {
 	err     error
 }
 
-func start(t *testing.T, cfg Config) *trial {
+func start(t *testing.T, cfg Config) *testRun {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	r := &trial{t: t, stop: stop, done: make(chan struct{})}
+	r := &testRun{t: t, stop: stop, done: make(chan struct{})}
 	r.changed.L = &r.mu
 	update := func(f func()) {
 		r.mu.Lock()
@@ -203,7 +195,7 @@ func start(t *testing.T, cfg Config) *trial {
 	return r
 }
 
-func (r *trial) await(what string, ready func() bool) *trial {
+func (r *testRun) await(what string, ready func() bool) *testRun {
 	r.t.Helper()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -216,17 +208,17 @@ func (r *trial) await(what string, ready func() bool) *trial {
 	return r
 }
 
-func (r *trial) says(text string) *trial {
+func (r *testRun) says(text string) *testRun {
 	r.t.Helper()
 	return r.await(fmt.Sprintf("saying %q", text), func() bool { return strings.Contains(r.notes, text) })
 }
 
-func (r *trial) moves(n int) *trial {
+func (r *testRun) moves(n int) *testRun {
 	r.t.Helper()
 	return r.await(fmt.Sprint("moving ", n), func() bool { return r.moved >= n })
 }
 
-func (r *trial) gives(want Result) *trial {
+func (r *testRun) gives(want Result) *testRun {
 	r.t.Helper()
 	if <-r.done; r.result != want || r.err != nil && !errors.Is(r.err, context.Canceled) {
 		r.t.Fatalf("the run gave %+v, %v, want %+v:\n%s", r.result, r.err, want, r.notes)
@@ -234,71 +226,9 @@ func (r *trial) gives(want Result) *trial {
 	return r
 }
 
-func (r *trial) fails(text string) {
+func (r *testRun) fails(text string) {
 	r.t.Helper()
 	if <-r.done; r.err == nil || !strings.Contains(r.err.Error(), text) {
 		r.t.Fatalf("the run gave %+v, %v, want an error with %q", r.result, r.err, text)
 	}
-}
-
-// A puppet is a target that answers as a test tells it to, which no JPMQ broker would.
-type puppet struct {
-	url     string
-	mu      sync.Mutex
-	offered []string // the ids of all messages that came
-}
-
-// newPuppet's answer gets each message's id and how often that has come. It returns
-// false to drop the connection.
-func newPuppet(t *testing.T, product dialect, answer func(id string, times int, ev *amqp.Event) bool) *puppet {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	p := &puppet{url: "amqp://" + listener.Addr().String()}
-	var running sync.WaitGroup
-	t.Cleanup(func() { listener.Close(); running.Wait() })
-	running.Go(func() {
-		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
-			running.Go(func() { p.serve(socket, product, answer) })
-		}
-	})
-	return p
-}
-
-func (p *puppet) serve(socket net.Conn, product dialect, answer func(string, int, *amqp.Event) bool) {
-	defer socket.Close()
-	engine := amqp.NewConn(amqp.Config{}, time.Now())
-	for buffer := make([]byte, 64<<10); ; {
-		n, err := socket.Read(buffer)
-		if err != nil {
-			return
-		}
-		engine.Input(buffer[:n], time.Now())
-		for ev, ok := engine.Next(); ok; ev, ok = engine.Next() {
-			switch ev.Kind {
-			case amqp.EventSASLInit:
-				engine.SASLOutcome(amqp.SASLOK, nil)
-			case amqp.EventOpen:
-				_ = engine.Open(amqp.Open{ContainerID: "puppet", Properties: codec.Map{{Key: codec.Symbol("product"), Value: string(product)}}})
-			case amqp.EventAttach:
-				_ = ev.Link.Accept(*ev.Link.Remote())
-				ev.Link.SetCredit(10_000)
-			case amqp.EventMessage:
-				var m message.Message
-				_ = m.Parse(ev.Payload)
-				if id := string(m.Property(message.MessageID).Bytes()); !answer(id, p.count(id), &ev) {
-					_, _ = socket.Write(engine.TakeOutput(nil))
-					return
-				}
-			case amqp.EventClose:
-				engine.Close(nil)
-			}
-		}
-		_, _ = socket.Write(engine.TakeOutput(nil))
-	}
-}
-
-func (p *puppet) count(id string) int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.offered = append(p.offered, id)
-	return len(slices.DeleteFunc(slices.Clone(p.offered), func(other string) bool { return other != id }))
 }

@@ -1,13 +1,13 @@
 // Package shovel moves messages from an address at one AMQP 1.0 broker to an address at
 // another.
 //
-// A message leaves the source only after the target, or the reject address, has accepted
+// A message leaves the source only after the target, or the reject address, has stored
 // it. So a failure anywhere can repeat a message but cannot lose one, unless the source is
 // a topic, which keeps nothing for a link that has ended. The bare message is passed on
 // byte for byte. A message that is rejected is offered to the target no further.
 //
-// One goroutine owns all state, and polls a [source] and one or two [outlet]s. Each has a
-// connection of its own and mends it alone: while a target is away, the source's messages
+// One goroutine owns all state, and polls a [source] and one or two [destination]s. Each has a
+// connection of its own and reconnects alone: while a target is away, the source's messages
 // stay locked to us and use up none of their deliveries.
 package shovel
 
@@ -29,8 +29,8 @@ const (
 	tick = 25 * time.Millisecond
 	// grace is how long a shovel that is told to stop works on the messages that it has taken.
 	grace = 3 * time.Second
-	// mostHeld bounds the rejected messages that we keep locked at the source.
-	mostHeld = 500_000
+	// mostLocked bounds the unmoved messages that we keep locked at the source.
+	mostLocked = 500_000
 )
 
 // Config says what to move, and how.
@@ -42,6 +42,9 @@ type Config struct {
 	Create bool
 	// Durable marks every message as durable.
 	Durable bool
+	// AllowDrops removes a message from the source although the destination drops it, or may:
+	// as a repeat, or because the target is a topic and no subscription takes it.
+	AllowDrops bool
 	// Window is the most messages that are under way, and so the most that one failure repeats.
 	Window int
 
@@ -65,6 +68,10 @@ type Result struct {
 	Diverted int // rejected, and accepted by the reject address
 	Left     int // rejected, and still at the source
 	Lost     int // as Left, but the source is a topic
+
+	AlreadyThere int // removed from the source, since the same message waits in the target
+	HeldBack     int // still at the source, since the target may drop them as repeats
+	Dropped      int // removed from the source and not stored, under [Config.AllowDrops]
 }
 
 // shared is what the parts of a run have in common.
@@ -77,8 +84,8 @@ type shared struct {
 
 func (s *shared) notef(format string, args ...any) { s.Note(fmt.Sprintf(format, args...)) }
 
-// nudge makes the run take another step.
-func (s *shared) nudge() {
+// wakeUp makes the run take another step.
+func (s *shared) wakeUp() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -87,30 +94,31 @@ func (s *shared) nudge() {
 
 type run struct {
 	*shared
-	id      string
-	source  source
-	target  *outlet
-	reject  *outlet   // or nil
-	outlets []*outlet // both
-	result  Result
-	// neighbour is the target's name, if it and the source are at one JPMQ broker.
-	neighbour string
+	id           string
+	stop         context.CancelCauseFunc
+	source       source
+	target       *destination
+	reject       *destination   // or nil
+	destinations []*destination // both
+	result       Result
+	// localTarget is the target's name, if it and the source are at one JPMQ broker.
+	localTarget string
 
-	advancedAt     time.Time // when the run was last not held up
-	saidStuck      bool
-	saidNotDurable bool
+	advancedAt time.Time // when the run was last not held up
+
+	saidStuck, saidNotDurable, saidTTLRestarts bool
 }
 
 // Run moves messages until the source is empty or ctx ends, whose cause it then returns.
 // The result is valid even with an error.
 func Run(ctx context.Context, cfg Config) (Result, error) {
-	r := newRun(cfg)
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
+	r := newRun(cfg, stop)
 	defer func() {
-		cancel()
+		stop(nil)
 		r.source.close()
-		for _, o := range r.outlets {
-			o.close()
+		for _, d := range r.destinations {
+			d.close()
 		}
 		r.background.Wait()
 	}()
@@ -131,47 +139,26 @@ func Run(ctx context.Context, cfg Config) (Result, error) {
 	}
 }
 
-func newRun(cfg Config) *run {
-	r := &run{id: rand.Text()[:12]}
+func newRun(cfg Config, stop context.CancelCauseFunc) *run {
+	r := &run{id: rand.Text()[:12], stop: stop}
 	r.shared = &shared{Config: cfg, changes: commonChanges(r.id), wake: make(chan struct{}, 1)}
-	r.source.line = line{shared: r.shared, endpoint: cfg.From, name: "source", role: amqp.Receiver}
-	newOutlet := func(name string, to Endpoint) *outlet {
-		o := &outlet{line: line{shared: r.shared, endpoint: to, name: name, role: amqp.Sender}, flying: map[*amqp.Delivery]*parcel{}}
-		r.outlets = append(r.outlets, o)
-		return o
-	}
-	r.target = newOutlet("target", cfg.To)
+	r.source.link = link{shared: r.shared, endpoint: cfg.From, name: "source", role: amqp.Receiver}
+	r.target = r.addDestination("target", cfg.To)
 	r.target.waitsForRoom = true
 	if cfg.Reject != nil {
-		r.reject = newOutlet("reject address", *cfg.Reject)
+		r.reject = r.addDestination("reject address", *cfg.Reject)
 	}
 	return r
 }
 
-// open makes every link before any message is taken, so that a mistake touches none.
-func (r *run) open(ctx context.Context) error {
-	if err := r.source.open(ctx); err != nil {
-		return err
+func (r *run) addDestination(name string, to Endpoint) *destination {
+	d := &destination{
+		link:     link{shared: r.shared, endpoint: to, name: name, role: amqp.Sender},
+		inFlight: map[*amqp.Delivery]*delivery{},
+		history:  sendHistory{size: historySize + r.Window},
 	}
-	for _, o := range r.outlets {
-		if err := o.open(ctx); err != nil {
-			return err
-		}
-		if o.sameBroker(&r.source.line) && o.node() == r.source.node() {
-			return fmt.Errorf("the %s is the source itself: %s", o.name, o.endpoint)
-		}
-	}
-	if r.target.dialect == jpmq && r.target.sameBroker(&r.source.line) {
-		r.neighbour = r.target.node()
-	}
-	if r.source.subscribed {
-		if r.reject == nil {
-			return errors.New("the source is a topic, where a rejected message cannot stay; name an address for those with --reject")
-		}
-		r.notef("source: it is a topic, so a message is lost if the shovel is not connected, or loses its link before moving it")
-	}
-	r.source.busyAt, r.advancedAt = time.Now(), time.Now()
-	return nil
+	r.destinations = append(r.destinations, d)
+	return d
 }
 
 // work returns nil when the source is empty.
@@ -187,13 +174,13 @@ func (r *run) work(ctx context.Context) error {
 			if stopAt.IsZero() {
 				stopAt = time.Now().Add(grace)
 			}
-			if !r.advancing() || time.Now().After(stopAt) {
+			if !slices.ContainsFunc(r.destinations, (*destination).advancing) || time.Now().After(stopAt) {
 				return context.Cause(ctx)
 			}
 		case r.source.empty:
 			return nil
-		case len(r.source.held) > mostHeld:
-			return fmt.Errorf("more than %d rejected messages are locked at the source; name an address for them with --reject", mostHeld)
+		case len(r.source.locked) > mostLocked:
+			return fmt.Errorf("more than %d messages that did not move are locked at the source; --reject names an address for rejected ones", mostLocked)
 		default:
 			if err := r.watch(); err != nil {
 				return err
@@ -207,88 +194,45 @@ func (r *run) work(ctx context.Context) error {
 }
 
 func (r *run) step(ctx context.Context) {
-	for _, o := range r.outlets {
-		for _, v := range o.collect(ctx) {
-			r.conclude(o, v)
+	for _, d := range r.destinations {
+		for _, o := range d.collect(ctx) {
+			r.conclude(d, o)
 		}
 	}
-	parcels, ended := r.source.exchange(ctx, ctx.Err() == nil && r.target.connection != nil)
-	for _, p := range parcels {
-		r.admit(p)
+	arrived, ended := r.source.exchange(ctx, ctx.Err() == nil && r.target.connection != nil)
+	for _, m := range arrived {
+		r.admit(m)
 	}
-	for _, o := range r.outlets {
+	for _, d := range r.destinations {
 		if ended {
-			o.disown()
+			d.markStale()
 		}
-		o.send()
+		d.send()
 	}
 }
 
-func (r *run) admit(p *parcel) {
+func (r *run) admit(m *delivery) {
 	switch {
-	case p.format != 0:
-		r.leave(p, fmt.Sprintf("its message-format is %#x, not the standard one", p.format))
-	case p.movedBy(r.id):
-		r.leave(p, "this shovel has moved it before, so the target leads back to the source")
-	case r.neighbour != "" && p.diedIn(r.neighbour):
-		r.leave(p, "it is a dead letter of the target, where a dedup_by would take it for a repeat; replay it with jpmq move")
+	case m.format != 0:
+		r.leave(m, fmt.Sprintf("its message-format is %#x, not the standard one", m.format))
+	case m.lastRun() == r.id:
+		r.leave(m, "this shovel has moved it before, so the target leads back to the source")
+	case r.localTarget != "" && m.diedIn(r.localTarget):
+		r.leave(m, "it is a dead letter of the target, where a dedup_by would take it for a repeat; replay it with jpmq move")
 	default:
-		r.target.add(p)
+		r.startTTL(m)
+		r.target.add(m)
 	}
 }
 
-// conclude acts on a verdict. It is the only place that removes a message from the source.
-func (r *run) conclude(o *outlet, v verdict) {
-	p := v.parcel
-	r.advancedAt, r.saidStuck = time.Now(), false
-	switch {
-	case v.refusal == "":
-		if o == r.target {
-			r.result.Moved++
-			r.warnIfNotDurable(p)
-		} else {
-			r.result.Diverted++
-			r.notef("%s was rejected, and went to the reject address: %s", p, p.rejection)
-		}
-		if !p.orphan {
-			r.source.remove(p)
-		}
-	case p.orphan:
-	case o == r.reject:
-		r.leave(p, fmt.Sprintf("%s; and at the reject address: %s", p.rejection, v.refusal))
-	case r.reject != nil:
-		p.rejection = v.refusal
-		r.reject.add(p)
-	default:
-		r.leave(p, v.refusal)
+// startTTL sets from when a message's ttl counts, and warns the first time that this is unknown.
+func (r *run) startTTL(m *delivery) {
+	var known bool
+	m.ttlStart, known = r.source.dialect.ttlStart(&m.message, time.Now())
+	if !known && !r.saidTTLRestarts {
+		r.saidTTLRestarts = true
+		r.notef("%s does not show how long it was at the source, so its ttl, and that of others like it, starts again", m)
 	}
-}
-
-func (r *run) leave(p *parcel, reason string) {
-	r.source.leave(p)
-	if r.source.subscribed {
-		r.notef("%s was rejected, and is lost, since the source is a topic: %s", p, reason)
-		r.result.Lost++
-	} else {
-		r.notef("%s was rejected, and stays at the source: %s", p, reason)
-		// A new link meets the same messages again.
-		r.result.Left = max(r.result.Left, r.source.left)
-	}
-	r.nudge()
-}
-
-func (r *run) warnIfNotDurable(p *parcel) {
-	if t := r.target; !r.saidNotDurable && !r.Durable && !p.message.Header.Durable && t.connection != nil && !t.dialect.storesAll() {
-		r.saidNotDurable = true
-		r.notef("%s is not marked durable, so the target may keep it, and others like it, only in memory (--durable marks them)", p)
-	}
-}
-
-// advancing reports whether a stop should wait for messages that are on their way.
-func (r *run) advancing() bool {
-	return slices.ContainsFunc(r.outlets, func(o *outlet) bool {
-		return o.connection != nil && (len(o.flying) > 0 || len(o.waiting) > 0 && o.full == "")
-	})
 }
 
 // watch reports a run that is held up, and in the end gives it up.
@@ -299,8 +243,8 @@ func (r *run) watch() error {
 	} else if r.source.draining {
 		obstacle = errors.New("source: it does not say whether it is empty")
 	}
-	for _, o := range r.outlets {
-		obstacle = cmp.Or(obstacle, o.obstacle())
+	for _, d := range r.destinations {
+		obstacle = cmp.Or(obstacle, d.obstacle())
 	}
 	switch stuck := time.Since(r.advancedAt); {
 	case obstacle == nil:
@@ -320,11 +264,11 @@ func (r *run) finish() error {
 	if s.connection == nil {
 		return s.fault
 	}
-	var unmoved []*parcel
-	for _, o := range r.outlets {
-		unmoved = append(unmoved, slices.DeleteFunc(o.parcels(), func(p *parcel) bool { return p.orphan })...)
+	var unmoved []*delivery
+	for _, d := range r.destinations {
+		unmoved = append(unmoved, slices.DeleteFunc(d.undecided(), func(m *delivery) bool { return m.stale })...)
 	}
-	if s.left > 0 && s.dialect.countsReturns() {
+	if s.left+s.heldBack > 0 && s.dialect.countsReturns() {
 		r.notef("source: a quorum queue drops or dead-letters a message that is given back too often, by default 20 times, and each run counts; --reject avoids that")
 	}
 	return s.finish(unmoved)

@@ -13,6 +13,7 @@ import (
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker"
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 func TestMovesAllInOrder(t *testing.T) {
 	t.Parallel()
 	for _, window := range []int{1, 3, 1000} {
-		from, to := newSite(t, plainQueue), newSite(t, typedQueue)
+		from, to := newTestBroker(t, plainQueue), newTestBroker(t, typedQueue)
 		messages := jobs(30 + 2*window)
 		from.send(messages...)
 		start(t, Config{From: from.at("queues/q"), To: to.at("q?type=Job"), Window: window}).gives(Result{Moved: len(messages)})
@@ -36,7 +37,7 @@ func TestMovesAllInOrder(t *testing.T) {
 
 func TestGoesOnPastThePendingBytes(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, plainQueue), newSite(t, plainQueue)
+	from, to := newTestBroker(t, plainQueue), newTestBroker(t, plainQueue)
 	messages := slices.Repeat([][]byte{encode(message.Builder{Data: make([]byte, pendingBytes/2)})}, 3)
 	from.send(messages...)
 	start(t, Config{From: from.at("q"), To: to.at("q")}).gives(Result{Moved: len(messages)})
@@ -45,7 +46,7 @@ func TestGoesOnPastThePendingBytes(t *testing.T) {
 
 func TestSelectsAtTheSource(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, typedQueue)
+	s := newTestBroker(t, typedQueue)
 	s.send(jobs(5)...)
 	start(t, Config{From: s.at("q?type=Job&sp=n / 2 >= 1&of=n"), To: s.at("new"), Create: true}).gives(Result{Moved: 3})
 	s.holds("new", job(4), job(3), job(2))
@@ -54,7 +55,7 @@ func TestSelectsAtTheSource(t *testing.T) {
 
 func TestHeaderAndAnnotations(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, plainQueue), newSite(t, plainQueue)
+	from, to := newTestBroker(t, plainQueue), newTestBroker(t, plainQueue)
 	const hour = 3_600_000
 	rich := encode(message.Builder{
 		Header: &message.Header{Durable: true, Priority: 7, HasTTL: true, TTL: hour, DeliveryCount: 3},
@@ -85,7 +86,7 @@ func TestHeaderAndAnnotations(t *testing.T) {
 
 func TestRejectedStaysAtTheSource(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, touchyQueue), newSite(t, typedQueue)
+	from, to := newTestBroker(t, touchyQueue), newTestBroker(t, typedQueue)
 	from.send(job("a"), job("b"), job(1), job("c"), job(2))
 	for _, moved := range []int{2, 0} {
 		r := start(t, Config{From: from.at("q"), To: to.at("q"), Window: 2}).gives(Result{Moved: moved, Left: 3})
@@ -101,8 +102,8 @@ func TestRejectedStaysAtTheSource(t *testing.T) {
 
 func TestRejectAddress(t *testing.T) {
 	t.Parallel()
-	from := newSite(t, plainQueue)
-	to := newSite(t, typedQueue+"DEFINE QUEUE bad; SET max_messages = 1; END;")
+	from := newTestBroker(t, plainQueue)
+	to := newTestBroker(t, typedQueue+"DEFINE QUEUE bad; SET max_messages = 1; END;")
 	mortal := encode(message.Builder{Header: &message.Header{Priority: 4, HasTTL: true, TTL: 3_600_000}, Data: []byte("?")})
 	from.send(mortal, job(1), job("b"))
 	start(t, Config{From: from.at("q"), To: to.at("q"), Reject: new(to.at("bad"))}).
@@ -116,8 +117,8 @@ func TestRejectAddress(t *testing.T) {
 
 func TestTopicAsSource(t *testing.T) {
 	t.Parallel()
-	from := newSite(t, "DEFINE TOPIC q; END;")
-	to := newSite(t, typedQueue+"DEFINE QUEUE bad; SET max_messages = 1; END;")
+	from := newTestBroker(t, "DEFINE TOPIC q; END;")
+	to := newTestBroker(t, typedQueue+"DEFINE QUEUE bad; SET max_messages = 1; END;")
 	start(t, Config{From: from.at("q"), To: to.at("q")}).fails("the source is a topic")
 	start(t, Config{From: from.at("topic://q"), To: from.at("/topics/q")}).fails("the target is the source")
 
@@ -131,7 +132,7 @@ func TestTopicAsSource(t *testing.T) {
 
 func TestTooLarge(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, plainQueue), newSite(t, plainQueue, broker.Limits{MessageSize: 1000})
+	from, to := newTestBroker(t, plainQueue), newTestBroker(t, plainQueue, broker.Limits{MessageSize: 1000})
 	large := encode(message.Builder{Data: make([]byte, 2000)})
 	from.send(job(1), large, job(2))
 	start(t, Config{From: from.at("q"), To: to.at("q"), Reject: new(from.at("bad")), Create: true}).
@@ -142,7 +143,7 @@ func TestTooLarge(t *testing.T) {
 
 func TestFullTargetIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, plainQueue), newSite(t, "DEFINE QUEUE q; SET max_messages = 5; END;")
+	from, to := newTestBroker(t, plainQueue), newTestBroker(t, "DEFINE QUEUE q; SET max_messages = 5; END;")
 	to.send(jobs(20)[:5]...)
 	from.send(jobs(20)[5:]...)
 	cfg := Config{From: from.at("q"), To: to.at("q"), Reject: new(to.at("bad")), Create: true}
@@ -160,7 +161,7 @@ func TestFullTargetIsWaitedFor(t *testing.T) {
 
 func TestOutages(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, "DEFINE QUEUE q; SET max_deliveries = 1; END;"), newSite(t, "DEFINE QUEUE q; ACCEPT Job; SET dedup_by = n; END;")
+	from, to := newTestBroker(t, "DEFINE QUEUE q; SET max_deliveries = 1; END;"), newTestBroker(t, "DEFINE QUEUE q; ACCEPT Job; SET dedup_by = n; END;")
 	messages := jobs(2000)
 	from.send(messages...)
 	// Progress runs on the shovel's goroutine, so each broker goes down in mid-transfer.
@@ -172,7 +173,7 @@ func TestOutages(t *testing.T) {
 			<-resume
 		}
 	}})
-	for i, s := range []*site{to, from} {
+	for i, s := range []*testBroker{to, from} {
 		name := []string{"target", "source"}[i]
 		<-paused
 		s.stop()
@@ -190,7 +191,7 @@ func TestOutages(t *testing.T) {
 
 func TestFollowWaitsForBrokersAndMessages(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, plainQueue), newSite(t, plainQueue)
+	from, to := newTestBroker(t, plainQueue), newTestBroker(t, plainQueue)
 	to.stop()
 	r := start(t, Config{From: from.at("q"), To: to.at("q"), Follow: true}).says("target: cannot reach")
 	to.start()
@@ -206,7 +207,7 @@ func TestFollowWaitsForBrokersAndMessages(t *testing.T) {
 
 func TestStopRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	from, to := newSite(t, plainQueue), newSite(t, plainQueue)
+	from, to := newTestBroker(t, plainQueue), newTestBroker(t, plainQueue)
 	messages := jobs(3000)
 	from.send(messages...)
 	stop := make(chan func(), 1)
@@ -227,7 +228,7 @@ func TestStopRepeatsNothing(t *testing.T) {
 
 func TestFaultsAtTheStart(t *testing.T) {
 	t.Parallel()
-	s, down := newSite(t, touchyQueue+"DEFINE QUEUE r; END;"), newSite(t, plainQueue)
+	s, down := newTestBroker(t, touchyQueue+"DEFINE QUEUE r; END; DEFINE VIEW v; FROM q; END; DEFINE TOPIC events; END;"), newTestBroker(t, plainQueue)
 	down.stop()
 	s.send(job(1))
 	alias := endpoint(strings.Replace(s.URL(), "127.0.0.1", "localhost", 1), "/queues/q")
@@ -237,6 +238,9 @@ func TestFaultsAtTheStart(t *testing.T) {
 		"reject address: cannot use":              {From: s.at("q"), To: s.at("r"), Reject: new(s.at("typo"))},
 		"the target is the source":                {From: s.at("q?sp=@priority > 0"), To: alias},
 		"the reject address is the source":        {From: s.at("q"), To: s.at("r"), Reject: &alias},
+		"the source is a view of the target":      {From: s.at("v"), To: alias, AllowDrops: true},
+		"a view of the reject address":            {From: s.at("v"), To: s.at("r"), Reject: &alias},
+		"a topic with no known subscribers":       {From: s.at("q"), To: s.at("r"), Reject: new(s.at("events")), AllowDrops: true},
 		"target: cannot reach":                    {From: s.at("q"), To: down.at("q"), GiveUp: 100 * time.Millisecond},
 	} {
 		start(t, cfg).fails(want)
@@ -246,16 +250,36 @@ func TestFaultsAtTheStart(t *testing.T) {
 
 func TestMessageThatComesBack(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, plainQueue+"DEFINE VIEW v; FROM q; END;")
+	s := newTestBroker(t, plainQueue+"DEFINE QUEUE r; END;")
 	s.send(jobs(3)...)
-	start(t, Config{From: s.at("v"), To: s.at("q")}).gives(Result{Moved: 3, Left: 3}).says("leads back to the source")
+	there := start(t, Config{From: s.at("q"), To: s.at("r"), Follow: true}).moves(3)
+	s.send(s.read("r", 3)...)
+	there.says(`(id "job-2") was rejected, and stays at the source: this shovel has moved it before`).stop()
+	there.gives(Result{Moved: 3, Left: 3})
 	s.holds("q", jobs(3)...)
+}
+
+func TestTopicWithoutSubscribers(t *testing.T) {
+	t.Parallel()
+	s := newTestBroker(t, plainQueue+"DEFINE TOPIC events; END; DEFINE QUEUE typed; ACCEPT Job; END;")
+	s.send(job("a"), job("b"))
+	start(t, Config{From: s.at("q"), To: s.at("events")}).gives(Result{Left: 2}).says("no subscription of the topic took it")
+
+	// A subscriber lets the run start, but takes only one of the rejected.
+	conn := must(client.Dial(t.Context(), s.at("").Broker))
+	defer conn.Close()
+	must(conn.Receiver(t.Context(), client.Node{Address: "events", SP: "@message_id = 'job-a'"}, false))
+	start(t, Config{From: s.at("q"), To: s.at("typed"), Reject: new(s.at("events")), AllowDrops: true}).gives(Result{Diverted: 1, Left: 1})
+	s.holds("q", job("b"))
+
+	start(t, Config{From: s.at("q"), To: s.at("events"), AllowDrops: true}).gives(Result{Dropped: 1})
+	s.holds("q")
 }
 
 func TestDeadLetterIsNotDroppedAsARepeatOfItself(t *testing.T) {
 	t.Parallel()
 	const queue = "DEFINE QUEUE q; ACCEPT Job; SET dedup_by = n; END;"
-	s, other := newSite(t, queue+"DEFINE QUEUE q.dead; END;"), newSite(t, queue)
+	s, other := newTestBroker(t, queue+"DEFINE QUEUE q.dead; END;"), newTestBroker(t, queue)
 	expired := message.Builder{Data: []byte(`{"n": 1}`)}
 	expired.Header = &message.Header{HasTTL: true, TTL: 1}
 	s.send(encode(expired))
@@ -277,32 +301,36 @@ func TestOtherAnswers(t *testing.T) {
 		return func(ev *amqp.Event) bool { ev.Link.Close(amqp.Errorf(c, "not\nthat one")); return true }
 	}
 	hangUp := func(*amqp.Event) bool { return false }
-	const always = 1000
+	const forever = 1000
 	for name, c := range map[string]struct {
 		product dialect
 		answer  func(*amqp.Event) bool // to job-2
 		times   int                    // that it is given
 		reason  string                 // of the rejection, if that is the end of it
 	}{
-		"released twice":        {"", settle(amqp.Released()), 2, ""},
-		"released":              {"", settle(amqp.Released()), always, `answered "released" 3 times`},
-		"modified":              {"", settle(amqp.State{Kind: amqp.StateModified, DeliveryFailed: true}), always, `answered "modified"`},
-		"undeliverable":         {"", settle(amqp.State{Kind: amqp.StateModified, UndeliverableHere: true}), 1, "undeliverable"},
-		"no outcome":            {"", settle(amqp.State{}), always, "without accepting"},
-		"no reason":             {"", settle(amqp.Rejected(nil)), 1, "no reason was given"},
-		"RabbitMQ is full":      {rabbitMQ, settle(amqp.Rejected(nil)), 4, ""},
-		"internal error once":   {"", settle(amqp.Rejected(amqp.Errorf(amqp.InternalError, "oops"))), 1, ""},
-		"detach":                {"", detach(amqp.DecodeError), always, "ends the link whenever it is sent: not that one"},
-		"detach for being full": {"", detach(amqp.ResourceLimitExceeded), 4, ""},
-		"hang up twice":         {"", hangUp, 2, ""},
-		"hang up":               {"", hangUp, always, "ends the link whenever it is sent"},
+		"released twice":           {"", settle(amqp.Released()), 2, ""},
+		"released":                 {"", settle(amqp.Released()), forever, `answered "released" 3 times`},
+		"modified":                 {"", settle(amqp.State{Kind: amqp.StateModified, DeliveryFailed: true}), forever, `answered "modified"`},
+		"undeliverable":            {"", settle(amqp.State{Kind: amqp.StateModified, UndeliverableHere: true}), 1, "undeliverable"},
+		"no outcome":               {"", settle(amqp.State{}), forever, "without accepting"},
+		"no reason":                {"", settle(amqp.Rejected(nil)), 1, "no reason was given"},
+		"RabbitMQ is full":         {rabbitMQ, settle(amqp.Rejected(nil)), 4, ""},
+		"RabbitMQ's queue is away": {rabbitMQ, settle(amqp.Rejected(unavailable)), 4, ""},
+		"another precondition":     {rabbitMQ, settle(amqp.Rejected(amqp.Errorf(amqp.PreconditionFailed, "no"))), 1, "at the source: no"},
+		"busy":                     {"", settle(amqp.Rejected(amqp.Errorf("com.microsoft:server-busy", "later"))), 4, ""},
+		"detach for being busy":    {"", detach("com.microsoft:server-busy"), 4, ""},
+		"internal error once":      {"", settle(amqp.Rejected(amqp.Errorf(amqp.InternalError, "oops"))), 1, ""},
+		"detach":                   {"", detach(amqp.DecodeError), forever, "ends the link whenever it is sent: not that one"},
+		"detach for being full":    {"", detach(amqp.ResourceLimitExceeded), 4, ""},
+		"hang up twice":            {"", hangUp, 2, ""},
+		"hang up":                  {"", hangUp, forever, "ends the link whenever it is sent"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			from := newSite(t, "DEFINE QUEUE q; SET max_deliveries = 1; END;")
+			from := newTestBroker(t, "DEFINE QUEUE q; SET max_deliveries = 1; END;")
 			from.send(jobs(5)...)
 			var accepted atomic.Int32 // a bit for each job
-			to := newPuppet(t, c.product, func(id string, times int, ev *amqp.Event) bool {
+			to := newMockTarget(t, c.product, func(id string, times int, ev *amqp.Event) bool {
 				if id == "job-2" && times <= c.times {
 					return c.answer(ev)
 				}
@@ -326,9 +354,9 @@ func TestOtherAnswers(t *testing.T) {
 
 func TestNothingIsSettledWithoutAnAnswer(t *testing.T) {
 	t.Parallel()
-	from := newSite(t, plainQueue)
+	from := newTestBroker(t, plainQueue)
 	from.send(jobs(5)...)
-	mute := newPuppet(t, "", func(string, int, *amqp.Event) bool { return true })
+	mute := newMockTarget(t, "", func(string, int, *amqp.Event) bool { return true })
 	start(t, Config{From: from.at("q"), To: endpoint(mute.url, "q"), GiveUp: 300 * time.Millisecond}).fails("does not answer")
 	from.holds("q", jobs(5)...)
 }
