@@ -75,6 +75,10 @@ func purchase(number int, total any, random *rand.Rand) []byte {
 	case 3: // a MapMessage
 		b.Value, b.Annotations = fields, jms(2)
 	}
+	return encode(b)
+}
+
+func encode(b message.Builder) []byte {
 	encoded, err := b.Append(nil)
 	if err != nil {
 		panic(err)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/jpmq/jpmq/interop/internal/peers"
 )
@@ -24,29 +25,34 @@ DEFINE MESSAGETYPE Purchase;
 END;
 DEFINE QUEUE ` + firstQueue + `; ACCEPT Purchase; SET dedup_by = id; SET dedup_window = '1h'; END;
 DEFINE QUEUE ` + rejectQueue + `; END;
-`
+` + pitfallQueues
 
 // A peer is a broker to migrate from.
 type peer struct {
-	name    string
-	prefix  string // of a queue's address
-	install func(context.Context) (version string, err error)
-	create  func(context.Context, *server) error
+	name     string
+	prefix   string // of a queue's address
+	install  func(context.Context) (version string, err error)
+	create   func(context.Context, *server) error
+	pitfalls []pitfall
 }
 
 var knownPeers = map[string]*peer{
-	"rabbitmq": {"RabbitMQ", "/queues/", peers.InstallRabbitMQ, createRabbitMQ},
-	"artemis":  {"Artemis", "", peers.InstallArtemis, createArtemis},
+	"rabbitmq": {"RabbitMQ", "/queues/", peers.InstallRabbitMQ, createRabbitMQ, rabbitPitfalls},
+	"artemis":  {"Artemis", "", peers.InstallArtemis, createArtemis, artemisPitfalls},
 }
 
 func createRabbitMQ(ctx context.Context, s *server) (err error) {
-	s.launch, s.helper, err = peers.CreateRabbitMQ(ctx, s.Site, map[string]string{firstQueue: "quorum", lastQueue: "quorum"})
+	queues := map[string]string{
+		firstQueue: "quorum", lastQueue: "quorum", cutOverQueue: "quorum", ttlQueue: "classic", rejectQueue: "classic", streamQueue: "stream",
+	}
+	fanout := peers.Fanout{Name: fanoutQueue, MaxLengths: map[string]int{roomyQueue: 1000, fullQueue: 1}}
+	s.launch, s.helper, err = peers.CreateRabbitMQ(ctx, s.Site, queues, fanout)
 	return err
 }
 
 // createArtemis leaves lastQueue for the shovel's link to create, as it has to get that right.
 func createArtemis(ctx context.Context, s *server) (err error) {
-	s.launch, _, err = peers.CreateArtemis(ctx, s.Site, "2G", "--queues", firstQueue)
+	s.launch, _, err = peers.CreateArtemis(ctx, s.Site, "2G", "--queues", strings.Join([]string{firstQueue, cutOverQueue, ttlQueue, identifiedQueue}, ","))
 	return err
 }
 

@@ -5,6 +5,7 @@
 //
 // It kills the shovel and both brokers along the way. It fails unless every kill lands in
 // the middle of the transfer, no message is lost or changed, and JPMQ holds none twice.
+// Before that it tries the ways in which each peer could make the shovel lose or multiply messages.
 // Every process that it starts ends before it does. docs/shovel.md has the result.
 package main
 

@@ -44,6 +44,12 @@ func (t *trip) run(ctx context.Context) (rows string, err error) {
 	if err := t.jpmq.setUp(ctx, t.dir, t.createJPMQ); err != nil {
 		return "", err
 	}
+	for _, p := range t.peer.pitfalls {
+		log.Print("checking ", p.name)
+		if err := p.check(t, ctx); err != nil {
+			return "", fmt.Errorf("%s: %w", p.name, err)
+		}
+	}
 	log.Printf("filling it with %d messages, of which %d break the type", len(t.encoded), len(t.broke))
 	if err := t.foreign.fill(ctx, firstQueue, t.encoded); err != nil {
 		return "", err

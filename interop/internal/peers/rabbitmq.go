@@ -53,26 +53,50 @@ const rabbitDefinitions = `{
   "vhosts": [{"name": "/"}],
   "users": [{"name": "guest", "password": "guest", "tags": []}],
   "permissions": [{"user": "guest", "vhost": "/", "configure": ".*", "read": ".*", "write": ".*"}],
-  "queues": [%s]
+  "queues": [%s],
+  "exchanges": [%s],
+  "bindings": [%s]
 }`
 
-const rabbitQueue = `{"name": %q, "vhost": "/", "durable": true, "auto_delete": false, "arguments": {"x-queue-type": %q}}`
+const (
+	rabbitQueue    = `{"name": %q, "vhost": "/", "durable": true, "auto_delete": false, "arguments": {%s}}`
+	rabbitExchange = `{"name": %q, "vhost": "/", "durable": true, "auto_delete": false, "type": "fanout", "arguments": {}}`
+	rabbitBinding  = `{"source": %q, "vhost": "/", "destination": %q, "destination_type": "queue", "routing_key": "", "arguments": {}}`
+)
+
+// A Fanout is an exchange of RabbitMQ, with classic queues that reject messages beyond their lengths.
+type Fanout struct {
+	Name       string
+	MaxLengths map[string]int // by queue
+}
+
+func rabbitDefinitionsOf(queueTypes map[string]string, fanouts []Fanout) string {
+	var queues, exchanges, bindings []string
+	for _, name := range slices.Sorted(maps.Keys(queueTypes)) {
+		queues = append(queues, fmt.Sprintf(rabbitQueue, name, fmt.Sprintf(`"x-queue-type": %q`, queueTypes[name])))
+	}
+	for _, f := range fanouts {
+		exchanges = append(exchanges, fmt.Sprintf(rabbitExchange, f.Name))
+		for _, name := range slices.Sorted(maps.Keys(f.MaxLengths)) {
+			limit := fmt.Sprintf(`"x-max-length": %d, "x-overflow": "reject-publish"`, f.MaxLengths[name])
+			queues = append(queues, fmt.Sprintf(rabbitQueue, name, limit))
+			bindings = append(bindings, fmt.Sprintf(rabbitBinding, f.Name, name))
+		}
+	}
+	return fmt.Sprintf(rabbitDefinitions, strings.Join(queues, ","), strings.Join(exchanges, ","), strings.Join(bindings, ","))
+}
 
 // CreateRabbitMQ sets up a node with durable queues, given as names and their types. It
 // starts Erlang's name server, which the caller must kill, even after an error.
-func CreateRabbitMQ(ctx context.Context, s Site, queues map[string]string) (launch Launch, epmd *Process, err error) {
+func CreateRabbitMQ(ctx context.Context, s Site, queues map[string]string, fanouts ...Fanout) (launch Launch, epmd *Process, err error) {
 	home, err := rabbitHome()
 	if err != nil {
 		return nil, nil, err
 	}
-	var declared []string
-	for _, name := range slices.Sorted(maps.Keys(queues)) {
-		declared = append(declared, fmt.Sprintf(rabbitQueue, name, queues[name]))
-	}
 	path := func(name string) string { return filepath.Join(s.Dir, name) }
 	for name, text := range map[string]string{
 		"rabbitmq.conf":    fmt.Sprintf(rabbitConfig, s.Address(), path("definitions.json")),
-		"definitions.json": fmt.Sprintf(rabbitDefinitions, strings.Join(declared, ",")),
+		"definitions.json": rabbitDefinitionsOf(queues, fanouts),
 		"enabled_plugins":  "[].",
 	} {
 		if err := os.WriteFile(path(name), []byte(text), 0o644); err != nil {
