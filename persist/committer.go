@@ -12,6 +12,7 @@ type proposal struct {
 	puts      []record
 	deletes   []uint64
 	refusable bool
+	reclaim   int64 // room to make, with nothing to put in it
 	done      func(error)
 	err       error // once set, the batch is not applied
 }
@@ -135,6 +136,8 @@ func (s *Store) admit(group []proposal, room room) (admitted demand, n int) {
 		more := admitted.plus(p, s.LastID())
 		switch {
 		case more == admitted:
+		case p.reclaim > 0 && n > 0: // the removals before it may free what it wants
+			return admitted, n
 		case p.refusable && more.pages() > room.offered:
 			// The first in line may get room from compaction.
 			if s.index.untidy(urgent) {

@@ -19,6 +19,7 @@ const (
 	editPages   = 4  // and those for a change somewhere else in the tree
 
 	minReserve     = 128
+	directoryBytes = 10 // for each record in its chunk's directory, at worst
 	tombstoneBytes = 12 // reserved for each live record's removal
 
 	minGrowth = 256
@@ -38,9 +39,9 @@ func (d demand) plus(p *proposal, lastID uint64) demand {
 		return d
 	}
 	for i := range p.puts {
-		d.bytes += int64(p.puts[i].size()) + 10 + tombstoneBytes // 10 in the directory, at worst
+		d.bytes += int64(p.puts[i].size()) + directoryBytes + tombstoneBytes
 	}
-	d.bytes += tombstoneCost(len(p.deletes), lastID)
+	d.bytes += p.reclaim + tombstoneCost(len(p.deletes), lastID)
 	d.deletes += int64(len(p.deletes))
 	return d
 }

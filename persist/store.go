@@ -158,10 +158,15 @@ func (s *Store) LastID() uint64 { return s.lastID.Load() }
 // goroutine. It may call Propose and Read, but not Close. Its error is nil;
 // or [ErrFull], only for a Refusable batch, none of which was applied; or
 // [ErrClosed]; or the error that stopped the store.
-func (s *Store) Propose(b *Batch, done func(err error)) {
+func (s *Store) Propose(b *Batch, done func(err error)) { s.propose(b, 0, done) }
+
+func (s *Store) propose(b *Batch, reclaim int64, done func(err error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.queue.push(b, done)
+	if reclaim > 0 {
+		p.reclaim, p.refusable = reclaim, true
+	}
 	if s.closing {
 		p.err = ErrClosed
 	}
