@@ -15,6 +15,7 @@ import (
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/infer"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/split"
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/typetext"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -22,26 +23,54 @@ import (
 const skipsShown = 10
 
 type inferCmd struct {
-	Files []input  `arg:"" optional:"" name:"file" sep:"none" help:"Files of JSON; - is standard input, and so is none without --queue."`
-	Queue nonBlank `placeholder:"QUEUE" help:"Browse this queue or view of a JPMQ broker. Nothing is taken."`
-	Name  nonBlank `placeholder:"TYPE" help:"The type's name. Default: the queue's or the first file's, as in Order for orders.jsonl."`
+	Files  []input  `arg:"" optional:"" name:"file" sep:"none" help:"Files of JSON; - is standard input, and so is none without --queue."`
+	Queue  nonBlank `placeholder:"QUEUE" help:"Browse this queue or view of a JPMQ broker. Nothing is taken."`
+	Name   nonBlank `placeholder:"TYPE" help:"The type's name. Default: the queue's or the first file's, as in Order for orders.jsonl."`
+	Open   bool     `help:"Write a type for payloads that will grow: open nodes, optional fields, and ANY where samples conflict."`
+	Fields []string `sep:"none" placeholder:"PATH,..." help:"Declare only these paths, as in total,customer.id. Implies --open."`
 	connectionFlags
 }
 
 func (*inferCmd) Help() string {
 	return `Prints a DEFINE MESSAGETYPE that accepts every sample. If none can, it names each field at fault and the samples that conflict. A sample that is neither a JSON object nor a map is reported and left out, and the exit code is then 1.
 
+With --open the type leaves room for what the samples did not show, and no conflict stops it.
+
 Examples:
 
   jpmq infer examples/orders.jsonl
+  jpmq infer --open webhooks.jsonl
+  jpmq infer --fields total,customer.id --name Payment payments.jsonl
   jpmq infer --queue backlog --name Order > order.jpmq`
 }
 
 func (c *inferCmd) Validate() error {
-	if err := infer.CheckName(string(c.Name)); c.Name != "" && err != nil {
+	if err := typetext.CheckName(string(c.Name)); c.Name != "" && err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
-	return nil
+	_, err := c.learner()
+	return err
+}
+
+// A learner turns samples into a definition.
+type learner interface {
+	Add(sample infer.Sample, where string) error
+	Samples() int
+	Definition(typeName string) (string, error)
+}
+
+func (c *inferCmd) learner() (learner, error) {
+	depth := broker.DefaultLimits().Depth
+	if !c.Open && c.Fields == nil {
+		return &infer.Learner{MaxDepth: depth}, nil
+	}
+	open := &infer.OpenLearner{MaxDepth: depth}
+	for _, paths := range c.Fields {
+		if err := open.Only(paths); err != nil {
+			return nil, fmt.Errorf("--fields: %w", err)
+		}
+	}
+	return open, nil
 }
 
 func (c *inferCmd) Run() error {
@@ -53,7 +82,11 @@ func (c *inferCmd) Run() error {
 			return err
 		}
 	}
-	s := sampler{Learner: infer.Learner{MaxDepth: broker.DefaultLimits().Depth}}
+	l, err := c.learner()
+	if err != nil {
+		return err
+	}
+	s := sampler{learner: l}
 	if c.Queue != "" {
 		if err := s.browse(&c.connectionFlags, string(c.Queue)); err != nil {
 			return err
@@ -65,18 +98,16 @@ func (c *inferCmd) Run() error {
 		}
 	}
 	text, err := s.Definition(c.typeName())
+	if _, strict := l.(*infer.Learner); strict && err != nil && s.Samples() > 0 {
+		return fmt.Errorf("%w\nWith --open, a type is written all the same", err)
+	}
 	if err != nil {
 		return err
 	}
 	if _, err := os.Stdout.WriteString(text); err != nil {
 		return err
 	}
-	if s.skipped > 0 {
-		notef("the type fits %s; %d could not be read", plural(s.Samples(), "sample"), s.skipped)
-		return errReported
-	}
-	notef("the type fits %s", plural(s.Samples(), "sample"))
-	return nil
+	return s.summarize()
 }
 
 func (c *inferCmd) typeName() string {
@@ -89,13 +120,26 @@ func (c *inferCmd) typeName() string {
 	case c.Files[0] != "-":
 		collection, _, _ = strings.Cut(filepath.Base(string(c.Files[0])), ".")
 	}
-	return infer.TypeName(collection)
+	return typetext.TypeName(collection)
 }
 
 // A sampler feeds a learner, and reports what it cannot.
 type sampler struct {
-	infer.Learner
-	skipped int
+	learner
+	unreadable, unacceptable int
+}
+
+func (s *sampler) summarize() error {
+	summary := "the type fits " + plural(s.Samples(), "sample")
+	if s.unacceptable > 0 {
+		summary += fmt.Sprintf("; %d would be rejected whatever the type", s.unacceptable)
+	}
+	if s.unreadable > 0 {
+		notef("%s; %d could not be read", summary, s.unreadable)
+		return errReported
+	}
+	notef("%s", summary)
+	return nil
 }
 
 func (s *sampler) read(file input) error {
@@ -109,10 +153,11 @@ func (s *sampler) read(file input) error {
 	}
 	for piece := range split.Pieces(r, int(broker.DefaultLimits().MessageSize)) {
 		where, err := fmt.Sprintf("%s:%d", file, piece.Line), piece.Err
+		var sample infer.Sample
 		if err == nil {
-			err = s.AddJSON(piece.Text, where)
+			sample, err = infer.FromJSON(piece.Text)
 		}
-		if err := s.skip(where, err); err != nil {
+		if err := s.take(sample, where, err); err != nil {
 			return err
 		}
 	}
@@ -145,28 +190,39 @@ func (s *sampler) browse(flags *connectionFlags, queue string) error {
 			return err
 		}
 		where := fmt.Sprintf("message %d of %s", position, queue)
+		var sample infer.Sample
 		if err = m.Parse(copied.Payload); err == nil {
-			err = s.AddMessage(&m, where)
+			sample, err = infer.FromMessage(&m)
 		}
-		if err := s.skip(where, err); err != nil {
+		if err := s.take(sample, where, err); err != nil {
 			return err
 		}
 		receiver.Accept(copied) // which only lets both sides forget the copy
 	}
 }
 
-// skip reports why a sample was left out, if it was. It returns an error that ends the run.
-func (s *sampler) skip(where string, err error) error {
-	switch {
-	case err == nil:
+// take learns from a sample, or reports why it could not be read. It returns an error
+// that ends the run.
+func (s *sampler) take(sample infer.Sample, where string, readErr error) error {
+	if readErr != nil {
+		s.unreadable++
+		s.noteSkip(where, readErr)
 		return nil
-	case errors.Is(err, infer.ErrTooWide):
+	}
+	switch err := s.Add(sample, where); {
+	case errors.Is(err, infer.ErrUnacceptable):
+		s.unacceptable++
+		s.noteSkip(where, err)
+	case err != nil:
 		return fmt.Errorf("%s: %w", where, err)
 	}
-	if s.skipped++; s.skipped <= skipsShown {
+	return nil
+}
+
+func (s *sampler) noteSkip(where string, err error) {
+	if skipped := s.unreadable + s.unacceptable; skipped <= skipsShown {
 		notef("%s: %v", where, err)
-	} else if s.skipped == skipsShown+1 {
+	} else if skipped == skipsShown+1 {
 		notef("more samples cannot be read; only the first %d are shown", skipsShown)
 	}
-	return nil
 }

@@ -30,6 +30,38 @@ func TestInferFromFiles(t *testing.T) {
 	s.run("", "infer", "--name", "a\nb").exits(2, "--name", "control characters")
 }
 
+func TestInferOpen(t *testing.T) {
+	t.Parallel()
+	s, _ := startBroker(t, t.TempDir())
+	const samples = `{"id":1, "total":"409.94", "note":7, "customer":{"id":"a", "tier":"gold"}}
+{"id":2, "total":"1200.00", "note":"x", "customer":{"id":"b"}}
+`
+	s.run(samples, "infer").exits(0)
+	s.run(samples+`{"note":true}`, "infer").exits(1, "no type fits both", "With --open")
+
+	definition := s.run(samples, "infer", "--open", "--name", "Payment").exits(0, "fits 2 samples").stdout
+	s.run(definition+"DEFINE QUEUE payments; ACCEPT Payment PRIORITY id; END;", "define", "-").exits(0)
+	const grown = `{"id":3, "note":[true], "customer":{"since":2020}, "coupon":"new"}` + "\n"
+	s.run(samples+grown, "send", "payments").exits(0)
+	s.run(`{"total":"free"}`, "send", "payments").exits(1, "expected", "DECIMAL")
+
+	s.run(samples, "infer", "--fields", "total,customer.id").prints(`DEFINE MESSAGETYPE Message;
+  NODE message OPEN;
+    total: OPTIONAL DECIMAL;
+    customer: REFERENCE TO customer [0..1];
+  END;
+  NODE customer OPEN;
+    id: OPTIONAL STRING;
+  END;
+  ROOT message;
+END;
+`)
+	s.run(samples, "infer", "--fields", "id", "--fields", "totl").exits(1, `no sample has the field totl; did you mean "total"?`)
+	s.run(samples, "infer", "--fields", "").exits(2, "--fields", "cannot be empty")
+	deep := `{"v":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}"
+	s.run(samples+deep, "infer", "--open").exits(0, "stdin:3: no type accepts it", "fits 2 samples; 1 would be rejected")
+}
+
 func TestInferFromQueue(t *testing.T) {
 	t.Parallel()
 	s, _ := startBroker(t, t.TempDir())

@@ -4,45 +4,49 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
-	"github.com/jpmq/jpmq/internal/grammar"
-	"github.com/jpmq/jpmq/internal/printable"
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/typetext"
 	"github.com/jpmq/jpmq/typesys"
 )
 
+var errNoSamples = errors.New("there are no samples")
+
 // Definition returns a DEFINE MESSAGETYPE that accepts every sample, with comments where a
 // person should look. If there can be none, the error has a line for each field at fault.
-// The name must pass [CheckName].
+// The name must pass [typetext.CheckName].
 func (l *Learner) Definition(typeName string) (string, error) {
 	if l.Samples() == 0 {
-		return "", errors.New("there are no samples")
+		return "", errNoSamples
 	}
 	if len(l.conflicts) > 0 {
 		return "", errors.Join(l.conflicts...)
 	}
-	root := fold(&l.root, "")
-	nodes, names := nameNodes(root, typeName)
+	draft := typetext.Draft{Name: typeName}
+	draft.Root = fold(&l.root, "").declare(&draft)
+	return draft.Text(), nil
+}
 
-	var b strings.Builder
-	fmt.Fprintf(&b, "DEFINE MESSAGETYPE %s;\n", grammar.Spell(typeName))
-	for _, n := range nodes {
-		fmt.Fprintf(&b, "  NODE %s;\n", grammar.SpellField(names[n]))
-		for _, f := range n.fields {
-			fmt.Fprintf(&b, "    %s;%s\n", f.declare(names), comment(f.doubt()))
+func (n *node) declare(draft *typetext.Draft) *typesys.Node {
+	declared := &typesys.Node{}
+	for _, f := range n.fields {
+		d := f.declare()
+		if f.target == n {
+			d.Target = declared
+		} else if f.target != nil {
+			d.Target = f.target.declare(draft)
 		}
-		b.WriteString("  END;\n")
+		declared.Fields = append(declared.Fields, d)
+		draft.Comment(declared, f.name, f.doubt())
 	}
-	fmt.Fprintf(&b, "  ROOT %s;\nEND;\n", grammar.SpellField(names[root]))
-	return b.String(), nil
+	return declared
 }
 
 // declare keeps to the bounds 0, 1 and *. That no sample had more than 25 lines says
 // nothing about the next message.
-func (f *field) declare(names map[*node]string) *typesys.Field {
-	d := &typesys.Field{Name: f.name, Kind: typesys.String}
+func (f *field) declare() typesys.Field {
+	d := typesys.Field{Name: f.name, Kind: typesys.String}
 	if f.target != nil {
-		d.Kind, d.Target, d.Max = typesys.Reference, &typesys.Node{Name: names[f.target]}, 1
+		d.Kind, d.Max = typesys.Reference, 1
 		if f.always() {
 			d.Min = 1
 		}
@@ -82,11 +86,4 @@ var localDate = regexp.MustCompile(`^"(\d{4}[-/.]\d\d?[-/.]\d|(\d\d?|\pL{3,9})[-
 func (f *field) nearlyDate() bool {
 	first := f.ruledOut[typesys.Integer]
 	return f.ruledOut[typesys.Date] != first || localDate.MatchString(first.value)
-}
-
-func comment(text string) string {
-	if text == "" {
-		return ""
-	}
-	return " -- " + strings.ReplaceAll(printable.Text(text), "\n", `\n`)
 }

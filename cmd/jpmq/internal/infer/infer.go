@@ -1,17 +1,19 @@
 // Package infer writes a message type that accepts a stream of sample messages.
 //
-// It keeps a shape, which is what the samples have shown of each field, and no sample. So
-// memory grows with the width of the type and not with the number of samples. Whether a
-// value fits a kind of field is always asked of the broker's own validator.
+// A [Learner] writes the strictest such type, or says why there is none. An [OpenLearner]
+// writes one that leaves room for what the samples did not show.
+//
+// Each keeps what the samples have shown of each field, and no sample. So memory grows
+// with the width of the type and not with the number of samples. Whether a value fits a
+// kind of field is always asked of the broker's own validator.
 package infer
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/typetext"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -40,38 +42,13 @@ type Learner struct {
 // Samples returns how many samples have been added.
 func (l *Learner) Samples() int { return l.root.count }
 
-// AddJSON learns from a JSON text, which messages will call by the name where. An error
-// says why the text is no body at all, and then it is left out, or it is [ErrTooWide].
-func (l *Learner) AddJSON(text []byte, where string) error {
-	body, err := outlineJSON(text)
-	if err != nil {
-		return err
-	}
-	return l.add(body, true, where)
-}
-
-// AddMessage is AddJSON for an encoded message, whose body is a map or JSON.
-func (l *Learner) AddMessage(m *message.Message, where string) error {
-	body := m.Body()
-	switch v := body.Value(); {
-	case body.Kind == message.BodyData:
-		return l.AddJSON(body.Data(nil), where)
-	case v.Kind() == codec.KindString, v.Kind() == codec.KindBinary:
-		return l.AddJSON(v.Bytes(), where)
-	case v.Kind() != codec.KindMap:
-		return errors.New("the body is neither a map nor JSON")
-	}
-	if err := m.Check(); err != nil {
-		return err
-	}
-	return l.add(body.Value(), false, where)
-}
-
-func (l *Learner) add(body codec.Value, isJSON bool, where string) error {
-	l.where, l.isJSON = where, isJSON
-	l.learnNode(&l.root, body, 1)
+// Add learns from a sample, which messages will call by the name where. The only error
+// is [ErrTooWide].
+func (l *Learner) Add(sample Sample, where string) error {
+	l.where, l.isJSON = where, sample.isJSON()
+	l.learnNode(&l.root, sample.body, 1)
 	if l.fields > maxFields {
-		return fmt.Errorf("%w; %s alone has %d, such as %s: a type cannot describe a map whose keys are data", ErrTooWide,
+		return fmt.Errorf("%w; %s alone has %d, such as %s: for a map whose keys are data, use --open", ErrTooWide,
 			l.widest.path(), len(l.widest.fields), source.Quote(l.widest.fields[len(l.widest.fields)-1].name))
 	}
 	return nil
@@ -104,7 +81,7 @@ func (l *Learner) learnNode(n *node, v codec.Value, depth int) {
 
 // newField returns nil if no field can have this name.
 func (l *Learner) newField(n *node, name string, previous *field) *field {
-	if err := CheckName(name); err != nil {
+	if err := typetext.CheckName(name); err != nil {
 		l.refuseName(n, "the key "+source.Quote(name), err.Error())
 		return nil
 	}

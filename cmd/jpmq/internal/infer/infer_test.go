@@ -23,7 +23,7 @@ func learn(t *testing.T, samples ...any) (string, error) {
 	l := infer.Learner{MaxDepth: 16}
 	messages := messagesOf(t, samples)
 	for i, m := range messages {
-		if err := l.AddMessage(m, fmt.Sprint("s", i+1)); err != nil {
+		if err := l.Add(sampleOf(t, m), fmt.Sprint("s", i+1)); err != nil {
 			t.Fatalf("%v: %v", samples[i], err)
 		}
 	}
@@ -38,6 +38,25 @@ func learn(t *testing.T, samples ...any) (string, error) {
 		}
 	}
 	return text, nil
+}
+
+func sampleOf(t *testing.T, m *message.Message) infer.Sample {
+	t.Helper()
+	sample, err := infer.FromMessage(m)
+	if err != nil {
+		t.Fatalf("%v: %v", m.Body(), err)
+	}
+	return sample
+}
+
+func jsonSample(t *testing.T, format string, args ...any) infer.Sample {
+	t.Helper()
+	return sampleOf(t, typetest.Value{JSON: fmt.Sprintf(format, args...)}.AsJSON(t))
+}
+
+func isBody(text string) bool {
+	_, err := infer.FromJSON([]byte(text))
+	return err == nil
 }
 
 func messagesOf(t *testing.T, samples []any) (messages []*message.Message) {
@@ -194,9 +213,8 @@ func TestConflicts(t *testing.T) {
 }
 
 func TestWhatIsNoBodyIsLeftOut(t *testing.T) {
-	var l infer.Learner
 	for _, m := range messagesOf(t, []any{"[{}]", "7", " ", `{"a":`, "{} {}", "{\"a\":\"\xE9\"}", []any{}, int64(1)}) {
-		if l.AddMessage(m, "s") == nil || l.Samples() != 0 {
+		if _, err := infer.FromMessage(m); err == nil {
 			t.Fatalf("took %v", m.Body())
 		}
 	}
@@ -234,7 +252,7 @@ func FuzzDefinitionAcceptsItsSamples(f *testing.F) {
 	f.Add(`{"a":[{"n":1,"a":[{"n":2e0,"a":null}]}],"\u00e9\"":"\\"}`, "\uFEFF { \"a\" : {\"n\":\"2026-01-31\"} }")
 	f.Add(`{"n":1,"k":{"n":2,"k":{"n":3,"l":[true]}}}`, `{"n":1.5,"l":[],"k":[]}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
-		if new(infer.Learner).AddJSON([]byte(first), "") == nil && new(infer.Learner).AddJSON([]byte(second), "") == nil {
+		if isBody(first) && isBody(second) {
 			_, _ = learn(t, first, second) // a conflict is a fair answer
 		}
 	})
@@ -244,7 +262,7 @@ func TestMemoryDoesNotGrowWithSamples(t *testing.T) {
 	var l infer.Learner
 	heapAfter := func(samples int) int64 {
 		for i := range samples {
-			if err := l.AddJSON(fmt.Appendf(nil, `{"id":%d,"lines":[{"name":"n%d"}]}`, i, i), fmt.Sprint(i)); err != nil {
+			if err := l.Add(jsonSample(t, `{"id":%d,"lines":[{"name":"n%d"}]}`, i, i), fmt.Sprint(i)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -259,20 +277,9 @@ func TestMemoryDoesNotGrowWithSamples(t *testing.T) {
 
 	var err error
 	for i := 0; err == nil && i < 20_000; i++ {
-		err = l.AddJSON(fmt.Appendf(nil, `{"stock":{"sku%d":1}}`, i), "s")
+		err = l.Add(jsonSample(t, `{"stock":{"sku%d":1}}`, i), "s")
 	}
 	if !errors.Is(err, infer.ErrTooWide) || !strings.Contains(err.Error(), "stock alone") {
 		t.Errorf("keys that are data gave %v", err)
-	}
-}
-
-func TestTypeName(t *testing.T) {
-	for collection, want := range map[string]string{
-		"orders": "Order", "sales-deliveries": "SalesDelivery", "status": "Status", "HTTPBatches": "HttpBatch",
-		"größen": "Größen", "2026": "Message", "": "Message", "s": "S",
-	} {
-		if got := infer.TypeName(collection); got != want {
-			t.Errorf("%q gave %q, want %q", collection, got, want)
-		}
 	}
 }

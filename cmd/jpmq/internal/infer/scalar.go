@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -80,42 +79,18 @@ func isFloating(v codec.Value, isJSON bool) bool {
 	return v.Kind() >= codec.KindFloat && v.Kind() <= codec.KindDecimal128
 }
 
-// probeTypes holds, for each scalar kind, a type whose only field is v of that kind.
+// probeTypes holds, for each scalar kind, a type whose only field is of that kind.
 var probeTypes = sync.OnceValue(func() (types [typesys.Reference]*typesys.Type) {
 	for _, k := range preferredKinds {
-		t, err := typesys.Parse(source.New("", "DEFINE MESSAGETYPE T; NODE n; v: "+k.String()+"; END; ROOT n; END;"))
-		if err != nil {
-			panic(err)
-		}
-		types[k] = t
+		types[k] = probeType(k.String())
 	}
 	return types
 })
 
-// A prober asks the validator about a scalar, by making it the only field of a message.
-type prober struct {
-	body, payload []byte
-	message       message.Message
-	doc           typesys.Doc
-}
-
-func (p *prober) load(v codec.Value, isJSON bool) {
-	var builder message.Builder
-	if isJSON {
-		p.body = append(append(append(p.body[:0], `{"v":`...), v.Bytes()...), '}')
-		builder.Data = p.body
-	} else {
-		builder.Value = codec.Map{{Key: "v", Value: v}}
-	}
-	// After a failure the message is empty, which no kind accepts.
-	p.payload, _ = builder.Append(p.payload[:0])
-	_ = p.message.Parse(p.payload)
-}
-
 // accepting returns those of the kinds that accept the loaded scalar.
 func (p *prober) accepting(kinds kindSet) (accepting kindSet) {
 	for _, k := range preferredKinds {
-		if kinds.has(k) && p.doc.Read(probeTypes()[k], &p.message, 0) == nil {
+		if kinds.has(k) && p.accepts(probeTypes()[k]) {
 			accepting |= 1 << k
 		}
 	}

@@ -1,4 +1,4 @@
-package infer
+package typetext
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/words"
 	"github.com/jpmq/jpmq/internal/grammar"
+	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -37,31 +38,36 @@ func TypeName(collection string) string {
 	return name
 }
 
-// nameNodes lists the nodes, each before those that it holds, and names each after the field
-// that leads to it. A name that is taken gains its parent's, and then a number.
-func nameNodes(root *node, typeName string) (nodes []*node, names map[*node]string) {
-	nodes, names = []*node{root}, map[*node]string{root: cmp.Or(snake(typeName), "body")}
-	taken := map[string]bool{names[root]: true}
+// nameNodes lists the nodes, each before those that it holds, and gives each a name of its own:
+// the one that it suggests, or else that of the field that leads to it. A name that is taken
+// gains its parent's, and then a number.
+func nameNodes(root *typesys.Node, typeName string) []*typesys.Node {
+	root.Name = cmp.Or(snake(typeName), "body")
+	nodes, named := []*typesys.Node{root}, map[*typesys.Node]bool{root: true}
+	uses := map[string]int{root.Name: 1}
 	for i := 0; i < len(nodes); i++ {
-		for _, f := range nodes[i].fields {
-			if f.target == nil || f.target == nodes[i] {
+		for _, f := range nodes[i].Fields {
+			if f.Target == nil || named[f.Target] {
 				continue
 			}
-			stem := cmp.Or(snake(f.name), "node")
-			if f.has(sequence) {
+			stem := cmp.Or(snake(f.Name), "node")
+			if f.Many() {
 				stem = singular(stem)
 			}
-			if taken[stem] {
-				stem = snake(names[nodes[i]] + "_" + stem)
+			stem = cmp.Or(snake(f.Target.Name), stem)
+			if uses[stem] > 0 {
+				stem = snake(nodes[i].Name + "_" + stem)
 			}
 			name := stem
-			for n := 2; taken[name]; n++ {
-				name = stem + "_" + strconv.Itoa(n)
+			for uses[name] > 0 {
+				uses[stem]++
+				name = stem + "_" + strconv.Itoa(uses[stem])
 			}
-			nodes, names[f.target], taken[name] = append(nodes, f.target), name, true
+			f.Target.Name, uses[name] = name, 1
+			nodes, named[f.Target] = append(nodes, f.Target), true
 		}
 	}
-	return nodes, names
+	return nodes
 }
 
 // snake writes a name as lower_case_words, short enough to leave room for a number.
