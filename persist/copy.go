@@ -37,13 +37,17 @@ func buildDraft(dir string, fill func(add visitor) (*Report, error)) (report *Re
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, draft.Close()) }()
 
 	c := copier{to: draft}
-	if report, err = fill(c.add); err != nil {
+	report, err = fill(c.add)
+	if err == nil {
+		err = c.finish(report)
+	}
+	if err := errors.Join(err, draft.Close()); err != nil {
 		return nil, err
 	}
-	return report, c.finish(report)
+	// The draft took space ahead of need. Open takes the reserve again.
+	return report, draft.space.trim()
 }
 
 // A copier fills a store that nothing else uses.
@@ -81,17 +85,13 @@ func (c *copier) flush(fn func() error) error {
 	return err
 }
 
-// finish carries over the counters of the original, and gives back the space
-// that the store took ahead of need. Open takes the reserve again.
+// finish carries over the counters of the original.
 func (c *copier) finish(original *Report) error {
 	s := c.to
 	return c.flush(func() error {
 		s.writer.head.lastID, s.writer.head.applied = original.LastID, original.applied
 		s.writer.changed = true
 		s.writer.apply(nil, allotment{run: 1}, routine)
-		if err := s.Err(); err != nil {
-			return err
-		}
-		return s.space.trim()
+		return s.Err()
 	})
 }

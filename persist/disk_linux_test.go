@@ -132,3 +132,26 @@ func TestExportAndImportOnASmallDisk(t *testing.T) {
 	must(t, Import(t.TempDir(), m.export(), approveAll))
 	m.reopen()
 }
+
+// On Windows a mapped file cannot be shortened, so no system may try.
+func TestOnlyAnUnmappedFileIsTruncated(t *testing.T) {
+	m := newModel(t, t.TempDir(), Options{}, 1)
+	must(t, m.offer(1000, 500))
+	must(t, m.Close())
+
+	calls := 0
+	truncate = func(path string, size int64) error {
+		calls++
+		mappings, err := os.ReadFile("/proc/self/maps")
+		if strings.Contains(string(mappings), path) {
+			return errors.New("the file is mapped")
+		}
+		return errors.Join(err, os.Truncate(path, size))
+	}
+	defer func() { truncate = os.Truncate }()
+	_, _, err := Compact(m.dir)
+	must(t, err)
+	if calls != 1 {
+		t.Errorf("the copy was truncated %d times", calls)
+	}
+}

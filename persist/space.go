@@ -192,7 +192,6 @@ func (s *space) extend(size, limit int64) {
 			return
 		}
 		s.obstacle = fmt.Errorf("its file cannot grow (%w)", err)
-		_ = s.file.Truncate(s.size * pageSize) // a longer file does no harm
 	}
 }
 
@@ -207,16 +206,21 @@ func (s *space) overdraw(need int64) error {
 	return nil
 }
 
-// trim gives back the tail of a store that is about to close.
+// trim gives back the tail of a store that is closed. It cannot be done sooner, because
+// Windows refuses to shorten a file that is mapped.
 func (s *space) trim() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if size := fileSizeAtLeast((s.mark+1)*pageSize) / pageSize; size < s.size {
-		s.size = size
-		return s.file.Truncate(size * pageSize)
+	size := fileSizeAtLeast((s.mark+1)*pageSize) / pageSize
+	if size >= s.size {
+		return nil
 	}
-	return nil
+	s.size = size
+	return truncate(s.file.Name(), size*pageSize)
 }
+
+// truncate is replaced by a test that holds it to the rule of Windows.
+var truncate = os.Truncate
 
 // full is the error for a refused batch.
 func (s *space) full() error {

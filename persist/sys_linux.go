@@ -7,13 +7,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// allocate extends f with blocks that are really its own.
-func allocate(f *os.File, from, to int64) error {
+// allocateBlocks gives f blocks of its own for a range of bytes.
+func allocateBlocks(f *os.File, from, to int64) error {
 	for {
-		switch err := unix.Fallocate(int(f.Fd()), 0, from, to-from); {
-		case errors.Is(err, errors.ErrUnsupported):
+		err := unix.Fallocate(int(f.Fd()), 0, from, to-from)
+		if errors.Is(err, errors.ErrUnsupported) {
 			return writeZeros(f, from, to)
-		case !errors.Is(err, unix.EINTR):
+		}
+		if !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}

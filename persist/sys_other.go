@@ -4,8 +4,8 @@ package persist
 
 import "os"
 
-// allocate extends f with blocks that are really its own.
-func allocate(f *os.File, from, to int64) error { return writeZeros(f, from, to) }
+// allocateBlocks gives f blocks of its own for a range of bytes.
+func allocateBlocks(f *os.File, from, to int64) error { return writeZeros(f, from, to) }
 
 // These have no portable form, and the store is correct without them.
 func fillHoles(*os.File, int64) {}

@@ -21,6 +21,15 @@ const initialMapping = min(64<<30, math.MaxInt/8)
 func fileSizeAtLeast(bytes int64) int64 { return bytes }
 func fileSizeAtMost(bytes int64) int64  { return bytes }
 
+// allocate extends f with blocks that are really its own, or leaves it as it was.
+func allocate(f *os.File, from, to int64) error {
+	err := allocateBlocks(f, from, to)
+	if err != nil {
+		_ = f.Truncate(from) // a longer file does no harm
+	}
+	return err
+}
+
 // tryLock locks the folder itself, which needs no write to it.
 func tryLock(dir string) (io.Closer, error) {
 	f, err := os.Open(dir)

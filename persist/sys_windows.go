@@ -34,6 +34,15 @@ func fileSizeAtMost(bytes int64) int64 {
 	return 1 << bits.Len64(uint64(bytes)) / 2
 }
 
+// allocate extends f with blocks that are really its own. A mapped file cannot be cut back
+// after a failure, so the last page goes first: that one write extends it fully or not at all.
+func allocate(f *os.File, from, to int64) error {
+	if err := allocateBlocks(f, to-pageSize, to); err != nil {
+		return err
+	}
+	return allocateBlocks(f, from, to-pageSize)
+}
+
 // tryLock opens a file that nobody may share, and that goes with the process.
 func tryLock(dir string) (io.Closer, error) {
 	path := filepath.Join(dir, lockName)
