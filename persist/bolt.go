@@ -16,7 +16,7 @@ import (
 
 func openBolt(path string, logger bolt.Logger) (*bolt.DB, error) {
 	o := bolt.Options{
-		Timeout:         lockPatience,
+		Timeout:         lockTimeout,
 		PageSize:        pageSize,
 		NoFreelistSync:  true,
 		FreelistType:    bolt.FreelistMapType,
@@ -78,49 +78,50 @@ func (s *Store) checkMeta() error {
 	return s.fail(damaged(s.dir, errors.New("both meta pages fail their checksums")))
 }
 
-// A tripwire is a bbolt logger that leaves a failing commit at once.
+// An abortLogger is a bbolt logger that abandons a failing commit at once.
 //
 // When a commit fails, bbolt logs the error and then rebuilds its freelist by
 // walking the whole file in a goroutine of its own. On the failing disk that
 // caused the error, that walk can crash the process beyond any recover. The
 // store stops after a failed commit, and has no use for the freelist.
-type tripwire struct {
+type abortLogger struct {
 	armed atomic.Bool
 }
 
-type tripped struct{ err error }
+// commitAborted is the panic by which Errorf leaves the commit.
+type commitAborted struct{ err error }
 
 // commit commits tx. After an error the caller must roll it back.
-func (t *tripwire) commit(tx *bolt.Tx) (err error) {
-	t.armed.Store(true)
+func (l *abortLogger) commit(tx *bolt.Tx) (err error) {
+	l.armed.Store(true)
 	defer func() {
-		t.armed.Store(false)
-		switch r := recover().(type) {
-		case nil:
-		case tripped:
-			err = r.err
-		default:
+		l.armed.Store(false)
+		r := recover()
+		if aborted, ok := r.(commitAborted); ok {
+			err = aborted.err
+		} else if r != nil {
 			panic(r)
 		}
 	}()
 	return tx.Commit()
 }
 
-func (t *tripwire) Errorf(format string, args ...any) {
-	if t.armed.CompareAndSwap(true, false) {
-		panic(tripped{fmt.Errorf(format, args...)})
+func (l *abortLogger) Errorf(format string, args ...any) {
+	armed := l.armed.Swap(false)
+	if armed {
+		panic(commitAborted{fmt.Errorf(format, args...)})
 	}
 }
 
-func (*tripwire) Debug(...any)            {}
-func (*tripwire) Debugf(string, ...any)   {}
-func (*tripwire) Info(...any)             {}
-func (*tripwire) Infof(string, ...any)    {}
-func (*tripwire) Warning(...any)          {}
-func (*tripwire) Warningf(string, ...any) {}
-func (*tripwire) Error(...any)            {}
+func (*abortLogger) Debug(...any)            {}
+func (*abortLogger) Debugf(string, ...any)   {}
+func (*abortLogger) Info(...any)             {}
+func (*abortLogger) Infof(string, ...any)    {}
+func (*abortLogger) Warning(...any)          {}
+func (*abortLogger) Warningf(string, ...any) {}
+func (*abortLogger) Error(...any)            {}
 
-func (*tripwire) Fatal(v ...any)                 { panic(fmt.Sprint(v...)) }
-func (*tripwire) Fatalf(format string, v ...any) { panic(fmt.Sprintf(format, v...)) }
-func (*tripwire) Panic(v ...any)                 { panic(fmt.Sprint(v...)) }
-func (*tripwire) Panicf(format string, v ...any) { panic(fmt.Sprintf(format, v...)) }
+func (*abortLogger) Fatal(v ...any)                 { panic(fmt.Sprint(v...)) }
+func (*abortLogger) Fatalf(format string, v ...any) { panic(fmt.Sprintf(format, v...)) }
+func (*abortLogger) Panic(v ...any)                 { panic(fmt.Sprint(v...)) }
+func (*abortLogger) Panicf(format string, v ...any) { panic(fmt.Sprintf(format, v...)) }

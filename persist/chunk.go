@@ -115,14 +115,14 @@ func appendChunk(dst []byte, records []record, store uint64) ([]byte, int) {
 		dst = le.AppendUint16(dst, uint16(at))
 		at += records[i].size()
 	}
-	seal(dst[start:])
+	setChecksum(dst[start:])
 	for i := range records {
 		dst = records[i].append(dst, store)
 	}
 	return dst, count
 }
 
-// A directory is the start of a chunk: each record's id and place, by slot.
+// A directory is the start of a chunk: each record's id and offset, by slot.
 type directory []byte
 
 // parseDirectory returns a chunk's directory. It is in bounds, and no more:
@@ -181,9 +181,9 @@ func (d directory) search(id uint64) (int, bool) {
 	return lo, lo < d.count() && d.id(lo) == id
 }
 
-// intact checks the directory's checksum, and that ids and places ascend.
+// intact checks the directory's checksum, and that ids and offsets ascend.
 func (d directory) intact() bool {
-	if !sealed(d) || d.id(0) != d.first() {
+	if !checksumMatches(d) || d.id(0) != d.first() {
 		return false
 	}
 	for slot := range d.count() {

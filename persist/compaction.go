@@ -11,7 +11,7 @@ type urgency struct {
 
 var (
 	// Routine compaction moves less than a byte for each that it frees. The
-	// slack spares a short queue, whose chunks are about to die anyway.
+	// slack spares a short queue, whose chunks are about to empty anyway.
 	routine = urgency{ratio: 1, slack: 1 << 20}
 	// Urgent compaction is the alternative to refusing a batch.
 	urgent = urgency{ratio: 16, slack: 2 * pageSize}
@@ -26,63 +26,62 @@ const (
 
 func (u urgency) sparse(c *chunk) bool { return int64(c.deadBytes)*u.ratio > int64(c.liveBytes) }
 
-// wasteful implies that some chunk is sparse.
-func (x *index) wasteful(u urgency) bool { return (x.deadBytes-u.slack)*u.ratio > x.liveBytes }
+// hasExcessDeadBytes implies that some chunk is sparse.
+func (x *index) hasExcessDeadBytes(u urgency) bool {
+	return (x.deadBytes-u.slack)*u.ratio > x.liveBytes
+}
 
-// overlogged reports whether most tombstones have outlived their records. The
+// hasStaleTombstones reports whether most tombstones have outlived their records. The
 // newest batch is still being filled, and is left alone.
-func (x *index) overlogged() bool { return len(x.tombstones) > 1 && x.logged > 2*uint64(x.dead) }
+func (x *index) hasStaleTombstones() bool {
+	return len(x.tombstones) > 1 && x.logged > 2*uint64(x.dead)
+}
 
 // untidy reports whether compaction has work that it should not put off.
 func (x *index) untidy(u urgency) bool {
-	return len(x.emptied) > 0 || x.wasteful(u) || x.overlogged()
+	return len(x.emptied) > 0 || x.hasExcessDeadBytes(u) || x.hasStaleTombstones()
 }
 
 // compact does as much as the commit's allotment pays for, cheapest gains first.
 func (w *writer) compact(u urgency) error {
 	x := w.store.index
-	for len(x.emptied) > 0 && w.spend(editPages) {
+	for len(x.emptied) > 0 {
+		if w.chores < editPages {
+			return nil
+		}
+		w.chores -= editPages
 		c := x.emptied[0]
 		x.emptied[0], x.emptied = nil, x.emptied[1:]
 		if err := w.drop(c); err != nil {
 			return err
 		}
 	}
-	if len(x.emptied) > 0 {
-		return nil
-	}
 	if err := w.retireTombstones(); err != nil {
 		return err
 	}
-	// The snapshot lacks what this commit writes, so the sweep only moves
-	// forward, and the merging of small chunks waits for a commit without one.
-	if !x.wasteful(u) {
+	// The snapshot lacks what this commit writes, so the cursor only moves forward,
+	// and small chunks are merged only by a commit that merges no sparse ones.
+	if !x.hasExcessDeadBytes(u) {
 		_, err := w.merge(w.smallChunks())
 		return err
 	}
 	window := w.sparseChunks(u)
 	if len(window) == 0 {
-		w.sweep = 0
+		w.cursor = 0
 		window = w.sparseChunks(u)
 	}
-	for ; len(window) > 0 && x.wasteful(u); window = w.sparseChunks(u) {
-		if merged, err := w.merge(window); !merged {
+	for len(window) > 0 && x.hasExcessDeadBytes(u) {
+		merged, err := w.merge(window)
+		if !merged {
 			return err
 		}
-		w.sweep = window[len(window)-1].last() + 1
-		if w.sweep == 0 { // past the highest id there is
+		w.cursor = window[len(window)-1].last() + 1
+		if w.cursor == 0 { // past the highest id there is
 			break
 		}
+		window = w.sparseChunks(u)
 	}
 	return nil
-}
-
-func (w *writer) spend(pages int64) bool {
-	if pages > w.chores {
-		return false
-	}
-	w.chores -= pages
-	return true
 }
 
 func (w *writer) drop(c *chunk) error {
@@ -94,15 +93,17 @@ func (w *writer) drop(c *chunk) error {
 // ids that are still needed.
 func (w *writer) retireTombstones() error {
 	x := w.store.index
-	for x.overlogged() {
-		t, before := x.tombstones[0], len(w.killed)
+	for x.hasStaleTombstones() {
+		t, before := x.tombstones[0], len(w.deletions)
 		t.runs(func(first, last uint64) {
-			x.each(first, last, func(c *chunk, slot int) { w.killed = append(w.killed, casualty{c.id(slot), c}) })
+			x.each(first, last, func(c *chunk, slot int) { w.deletions = append(w.deletions, deletion{c.id(slot), c}) })
 		})
-		if !w.spend(editPages + tombstoneCost(len(w.killed)-before, w.head.lastID)/pageSize) {
-			w.killed = w.killed[:before]
+		cost := editPages + tombstoneCost(len(w.deletions)-before, w.head.lastID)/pageSize
+		if cost > w.chores {
+			w.deletions = w.deletions[:before]
 			return nil
 		}
+		w.chores -= cost
 		x.tombstones[0], x.tombstones = nil, x.tombstones[1:]
 		x.logged -= t.ids
 		w.head.tombstones.remove(t.blob)
@@ -113,31 +114,35 @@ func (w *writer) retireTombstones() error {
 	return nil
 }
 
-// A packing is the live records of some neighbouring chunks.
-type packing struct{ count, bytes int }
+// A liveTotal sums the live records of some neighbouring chunks.
+type liveTotal struct{ count, bytes int }
 
-// add takes in c, the last of the chunks from first on, and reports whether
-// all still fit in one chunk.
-func (p *packing) add(first, c *chunk) bool {
-	p.count += c.live
-	p.bytes += c.liveBytes
-	return chunkSize(p.count, p.bytes, c.last()-first.first()) <= maxChunk
+func (t *liveTotal) add(c *chunk) {
+	t.count += c.live
+	t.bytes += c.liveBytes
 }
 
-// sparseChunks returns the sweep's next sparse chunk, and those after it that
+// fits reports whether the records, which lie in the chunks from first to last, fit in one chunk.
+func (t *liveTotal) fits(first, last *chunk) bool {
+	return chunkSize(t.count, t.bytes, last.last()-first.first()) <= maxChunk
+}
+
+// sparseChunks returns the next sparse chunk after the cursor, and those after it that
 // are worth taking along.
 func (w *writer) sparseChunks(u urgency) []*chunk {
 	w.window = w.window[:0]
-	var p packing
-	for _, c := range w.store.index.from(w.sweep) {
+	var total liveTotal
+	for _, c := range w.store.index.from(w.cursor) {
 		if len(w.window) == 0 {
 			if u.sparse(c) {
 				w.window = append(w.window, c)
-				p.add(c, c)
+				total.add(c)
 			}
 			continue
 		}
-		if len(w.window) == maxSmallChunks || !u.sparse(c) && c.size() >= smallChunk || !p.add(w.window[0], c) {
+		total.add(c)
+		worthMerging := u.sparse(c) || c.size() < smallChunk
+		if len(w.window) == maxSmallChunks || !worthMerging || !total.fits(w.window[0], c) {
 			break
 		}
 		w.window = append(w.window, c)
@@ -155,9 +160,10 @@ func (w *writer) smallChunks() []*chunk {
 		w.window = append(w.window, c)
 	}
 	slices.Reverse(w.window)
-	var p packing
+	var total liveTotal
 	for i, c := range w.window {
-		if !p.add(w.window[0], c) {
+		total.add(c)
+		if !total.fits(w.window[0], c) {
 			return w.window[:i]
 		}
 	}
@@ -173,16 +179,19 @@ func (w *writer) merge(window []*chunk) (merged bool, err error) {
 	if len(window) == 0 {
 		return false, nil
 	}
-	var p packing
+	var total liveTotal
 	for _, c := range window {
-		p.add(window[0], c)
+		total.add(c)
 	}
-	if !w.spend(2*editPages + pagesFor(int64(min(p.bytes+10*p.count, maxChunk)))) {
+	cost := 2*editPages + pagesFor(int64(min(total.bytes+10*total.count, maxChunk)))
+	if cost > w.chores {
 		return false, nil
 	}
+	w.chores -= cost
 	w.moved, w.sources = w.moved[:0], w.sources[:0]
 	for _, c := range window {
-		if w.blob, err = w.appendBlob(w.blob[:0], c.key()); err != nil {
+		w.blob, err = w.appendBlob(w.blob[:0], c.key())
+		if err != nil {
 			return false, err
 		}
 		if len(w.blob) != c.size() {

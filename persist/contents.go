@@ -8,12 +8,12 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// contents is a choice of blobs, understood.
+// contents is a set of blobs, decoded.
 type contents struct {
-	index   *index
-	sources []source // in order of id
-	logged  digest   // of tombstones
-	faults  []error  // blobs that could not be understood
+	index      *index
+	sources    []source // in order of id
+	logged     digest   // of tombstones
+	blobErrors []error  // blobs that could not be decoded
 }
 
 // A source is where the records of a range of ids are.
@@ -23,41 +23,45 @@ type source struct {
 	chunk       *chunk // nil if the directory is lost
 }
 
-// choose builds contents from segments. Where chunks overlap the newest wins,
+// decodeContents decodes segments. Where chunks overlap the newest wins,
 // since compaction wrote it from the others.
-func choose(segments ...[]segment) contents {
+func decodeContents(segments ...[]segment) contents {
 	c := contents{index: new(index)}
 	var sources []source
 	var buffer []byte
 	for _, b := range groupBlobs(slices.Concat(segments...)) {
 		if !b.whole() {
-			c.faults = append(c.faults, errSegmentMissing)
+			c.blobErrors = append(c.blobErrors, errSegmentMissing)
 		}
-		switch k := b.key(); k.class() {
-		case classHead:
+		k := b.key()
+		if k.class() == classHead { // the scan has read it
+			continue
+		}
+		switch k.class() {
 		case classChunk:
-			if d, ok := parseDirectory(b.join(&buffer, maxChunk)); ok && d.intact() && d.first() == k.number() && d.size() == b[0].total {
+			d, ok := parseDirectory(b.join(&buffer, maxChunk))
+			if ok && d.intact() && d.first() == k.number() && d.size() == b[0].total {
 				sources = append(sources, source{first: d.first(), last: d.last(), blob: b, chunk: newChunk(d, b[0].length)})
 			} else {
-				c.faults = append(c.faults, errDirectory)
+				c.blobErrors = append(c.blobErrors, errDirectory)
 				sources = append(sources, source{first: k.number(), last: k.number(), blob: b})
 			}
 		case classTombstones:
 			t, ok := parseTombstones(k.number(), b[0].payload)
 			if !ok {
-				c.faults = append(c.faults, errors.New("a batch of tombstones fails its checksum"))
+				c.blobErrors = append(c.blobErrors, errors.New("a batch of tombstones fails its checksum"))
 			} else if all := c.index.tombstones; len(all) == 0 || all[len(all)-1].number != t.number {
 				c.index.tombstones = append(all, t)
 			}
 		default:
-			c.faults = append(c.faults, errors.New("a segment is of no known class"))
+			c.blobErrors = append(c.blobErrors, errors.New("a segment is of no known class"))
 		}
 	}
 
 	slices.SortStableFunc(sources, func(a, b source) int { return cmp.Compare(b.blob[0].commit, a.blob[0].commit) })
 	c.sources = disjoint(sources)
 	if len(c.sources) < len(sources) {
-		c.faults = append(c.faults, errors.New("two chunks overlap"))
+		c.blobErrors = append(c.blobErrors, errors.New("two chunks overlap"))
 	}
 	for _, src := range c.sources {
 		if src.chunk != nil {
@@ -68,7 +72,7 @@ func choose(segments ...[]segment) contents {
 	for _, t := range c.index.tombstones {
 		c.logged.add(t.blob)
 		c.index.logged += t.ids
-		t.runs(func(first, last uint64) { c.index.each(first, last, c.index.kill) })
+		t.runs(func(first, last uint64) { c.index.each(first, last, c.index.markDead) })
 	}
 	return c
 }

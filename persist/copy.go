@@ -8,7 +8,7 @@ import (
 
 // copyToDraft writes the intact records that keep accepts to a synced draft in
 // dir, which the caller has locked. If it fails it leaves no draft.
-func (s *survey) copyToDraft(dir string, keep func(id uint64, kind byte, data []byte) bool) (*Report, error) {
+func (s *scan) copyToDraft(dir string, keep func(id uint64, kind byte, data []byte) bool) (*Report, error) {
 	return buildDraft(dir, func(add visitor) (*Report, error) {
 		return s.report(func(id uint64, kind byte, data []byte) error {
 			if keep != nil && !keep(id, kind, data) {

@@ -17,14 +17,14 @@ import (
 
 var long = flag.Int("long", 1, "multiply the number of seeded cases by this")
 
-// A specimen is the file of a store that has seen some life.
-type specimen struct {
-	file   []byte
-	sizes  map[uint64]int
-	survey *survey
+// A fixture is the file of a store that has seen some life.
+type fixture struct {
+	file  []byte
+	sizes map[uint64]int
+	scan  *scan
 }
 
-func newSpecimen(t testing.TB, seed uint64) specimen {
+func newFixture(t testing.TB, seed uint64) fixture {
 	m := newModel(t, t.TempDir(), Options{}, seed)
 	for range 3 {
 		must(t, m.offer(250, 200))
@@ -43,12 +43,12 @@ func newSpecimen(t testing.TB, seed uint64) specimen {
 
 	file, err := os.ReadFile(m.path())
 	must(t, err)
-	s, err := takeSurvey(file)
+	s, err := scanFile(file)
 	must(t, err)
-	return specimen{file: file[:s.pages*pageSize], sizes: m.sizes, survey: s}
+	return fixture{file: file[:s.pages*pageSize], sizes: m.sizes, scan: s}
 }
 
-func plant(t testing.TB, dir string, file []byte) string {
+func writeStoreFile(t testing.TB, dir string, file []byte) string {
 	must(t, os.WriteFile(filepath.Join(dir, fileName), file, 0o600))
 	return dir
 }
@@ -59,8 +59,8 @@ type outcome struct {
 	lost int
 }
 
-// checkReport requires that report owns up to every difference between got and the specimen.
-func (sp specimen) checkReport(t *testing.T, what string, report *Report, got map[uint64]int) outcome {
+// checkReport requires that report owns up to every difference between got and the fixture.
+func (sp fixture) checkReport(t *testing.T, what string, report *Report, got map[uint64]int) outcome {
 	t.Helper()
 	o := outcome{Report: report}
 	for id, size := range sp.sizes {
@@ -78,10 +78,10 @@ func (sp specimen) checkReport(t *testing.T, what string, report *Report, got ma
 	return o
 }
 
-// judge holds Open and Check to their promises on a damaged copy of the specimen.
-func (sp specimen) judge(t *testing.T, dir, what string, file []byte) outcome {
+// judge holds Open and Check to their promises on a damaged copy of the fixture.
+func (sp fixture) judge(t *testing.T, dir, what string, file []byte) outcome {
 	t.Helper()
-	plant(t, dir, file)
+	writeStoreFile(t, dir, file)
 	got := map[uint64]int{}
 	report, err := Check(dir, collector(got))
 	if err != nil {
@@ -117,15 +117,15 @@ func flipped(file []byte, bit int) []byte {
 }
 
 // anyBit favours structure, which is a small part of the file.
-func (sp specimen) anyBit(rng *rand.Rand) int {
+func (sp fixture) anyBit(rng *rand.Rand) int {
 	for {
 		page := rng.IntN(len(sp.file) / pageSize)
 		switch n := rng.IntN(8); {
 		case n == 0:
 			return rng.IntN(len(sp.file) * 8)
-		case page < 2 || n < 3 && sp.survey.sound[page]:
+		case page < 2 || n < 3 && sp.scan.accounted[page]:
 			return page*pageSize*8 + rng.IntN(128*8)
-		case sp.survey.seen[page]:
+		case sp.scan.seen[page]:
 			return page*pageSize*8 + rng.IntN(8<<(4+rng.IntN(9)))
 		}
 	}
@@ -133,7 +133,7 @@ func (sp specimen) anyBit(rng *rand.Rand) int {
 
 func TestFlippedBitIsHarmlessOrReported(t *testing.T) {
 	t.Parallel()
-	sp, dir, rng := newSpecimen(t, 1), t.TempDir(), rand.New(rand.NewPCG(1, 1))
+	sp, dir, rng := newFixture(t, 1), t.TempDir(), rand.New(rand.NewPCG(1, 1))
 	var reported, doubtful int
 	cases := 150 * *long
 	for range cases {
@@ -157,8 +157,8 @@ func TestFlippedBitIsHarmlessOrReported(t *testing.T) {
 }
 
 // intactIn counts the live records whose bytes are, in one piece, somewhere in file.
-func (sp specimen) intactIn(file []byte) (n int) {
-	for _, src := range sp.survey.sources {
+func (sp fixture) intactIn(file []byte) (n int) {
+	for _, src := range sp.scan.sources {
 		for slot := range src.chunk.count() {
 			start, end := src.chunk.extent(slot)
 			if src.chunk.isDead(slot) || len(src.blob) > 1 {
@@ -176,7 +176,7 @@ func (sp specimen) intactIn(file []byte) (n int) {
 
 func TestTruncationKeepsWhatIsLeft(t *testing.T) {
 	t.Parallel()
-	sp, dir, rng := newSpecimen(t, 2), t.TempDir(), rand.New(rand.NewPCG(2, 2))
+	sp, dir, rng := newFixture(t, 2), t.TempDir(), rand.New(rand.NewPCG(2, 2))
 	sizes := []int{0, 1, 100, pageSize, 2 * pageSize, len(sp.file) - 1}
 	for range 30 * *long {
 		sizes = append(sizes, rng.IntN(len(sp.file)))
@@ -194,7 +194,7 @@ func TestTruncationKeepsWhatIsLeft(t *testing.T) {
 
 func TestWipedPageKeepsTheRest(t *testing.T) {
 	t.Parallel()
-	sp, dir := newSpecimen(t, 3), t.TempDir()
+	sp, dir := newFixture(t, 3), t.TempDir()
 	for page := range len(sp.file) / pageSize {
 		file := slices.Clone(sp.file)
 		clear(file[page*pageSize:][:pageSize])
@@ -207,24 +207,24 @@ func TestWipedPageKeepsTheRest(t *testing.T) {
 
 func TestLastCommitOutlivesItsMetaPage(t *testing.T) {
 	t.Parallel()
-	sp := newSpecimen(t, 4)
+	sp := newFixture(t, 4)
 	file := slices.Clone(sp.file)
-	clear(file[sp.survey.commit%2*pageSize:][:pageSize])
+	clear(file[sp.scan.commit%2*pageSize:][:pageSize])
 	if o := sp.judge(t, t.TempDir(), "newest meta page", file); len(o.Damage) != 1 || o.Records != len(sp.sizes) || o.lost > 0 || o.RemovalsLost {
 		t.Errorf("lost %d: %+v", o.lost, o.Report)
 	}
 }
 
-// rewrite changes a copy of the specimen through bbolt, and keeps the head current.
-func (sp specimen) rewrite(t *testing.T, change func(b *bolt.Bucket, head []byte) error) []byte {
-	path := filepath.Join(plant(t, t.TempDir(), sp.file), fileName)
+// rewrite changes a copy of the fixture through bbolt, and keeps the head current.
+func (sp fixture) rewrite(t *testing.T, change func(b *bolt.Bucket, head []byte) error) []byte {
+	path := filepath.Join(writeStoreFile(t, t.TempDir(), sp.file), fileName)
 	db, err := openBolt(path, nil)
 	must(t, err)
 	must(t, db.Update(func(tx *bolt.Tx) error {
-		b, blob := tx.Bucket(storeBucket), sp.survey.head.append(nil)
+		b, blob := tx.Bucket(storeBucket), sp.scan.head.append(nil)
 		must(t, change(b, blob))
-		seal(blob)
-		seg := segment{key: headKey, store: sp.survey.store, commit: uint64(tx.ID()), total: len(blob), payload: blob}
+		setChecksum(blob)
+		seg := segment{key: headKey, store: sp.scan.store, commit: uint64(tx.ID()), total: len(blob), payload: blob}
 		return putSegment(b, headKey, seg.append(nil))
 	}))
 	must(t, db.Close())
@@ -235,8 +235,8 @@ func (sp specimen) rewrite(t *testing.T, change func(b *bolt.Bucket, head []byte
 
 func TestMissingBlobIsReported(t *testing.T) {
 	t.Parallel()
-	sp := newSpecimen(t, 5)
-	for name, k := range map[string]key{"chunks": sp.survey.sources[0].chunk.key(), "tombstones": sp.survey.index.tombstones[0].key()} {
+	sp := newFixture(t, 5)
+	for name, k := range map[string]key{"chunks": sp.scan.sources[0].chunk.key(), "tombstones": sp.scan.index.tombstones[0].key()} {
 		file := sp.rewrite(t, func(b *bolt.Bucket, _ []byte) error {
 			if b.Bucket(k[:]) != nil {
 				return b.DeleteBucket(k[:])
@@ -251,7 +251,7 @@ func TestMissingBlobIsReported(t *testing.T) {
 
 func TestOpenNamesWhatIsWrong(t *testing.T) {
 	t.Parallel()
-	sp := newSpecimen(t, 6)
+	sp := newFixture(t, 6)
 	other := filepath.Join(t.TempDir(), "other.db")
 	db, err := bolt.Open(other, 0o600, nil)
 	must(t, err)
@@ -273,7 +273,7 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 			return nil
 		}), ErrFormat, "format 2, and this jpmq reads format 1; upgrade"},
 	} {
-		dir := plant(t, t.TempDir(), c.file)
+		dir := writeStoreFile(t, t.TempDir(), c.file)
 		_, openErr := Open(dir, Options{}, nil)
 		_, _, compactErr := Compact(dir)
 		for _, err := range []error{openErr, compactErr} {

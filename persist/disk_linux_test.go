@@ -20,8 +20,8 @@ func smallDisk(t *testing.T) string {
 	return dir
 }
 
-// hog takes every free block of the disk, as another program might.
-func hog(t *testing.T, disk string) (release func()) {
+// fillDisk takes every free block of the disk, as another program might.
+func fillDisk(t *testing.T, disk string) (release func()) {
 	path := filepath.Join(disk, "hog")
 	if err := os.WriteFile(path, make([]byte, 13<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
 		t.Fatalf("filling the disk: %v", err)
@@ -33,7 +33,7 @@ func TestFullDisk(t *testing.T) {
 	disk := smallDisk(t)
 	m := newModel(t, filepath.Join(disk, "store"), Options{}, 1)
 	must(t, m.offer(8000, 450))
-	release := hog(t, disk)
+	release := fillDisk(t, disk)
 	m.fill(450, "no space left")
 	held := len(m.ids)
 

@@ -17,14 +17,14 @@ var (
 	ErrFormat   = errors.New("the store's format is unknown")
 )
 
-// A reworded error matches one of those above, whose own words would mislead.
-type reworded struct {
+// A rewordedError matches one of those above, whose own words would mislead.
+type rewordedError struct {
 	is   error
 	text string
 }
 
-func (e reworded) Error() string { return e.text }
-func (e reworded) Unwrap() error { return e.is }
+func (e rewordedError) Error() string { return e.text }
+func (e rewordedError) Unwrap() error { return e.is }
 
 func damaged(dir string, cause error) error {
 	return fmt.Errorf("%w: %w; run `jpmq check %s` to see what is affected, and `jpmq check %[3]s --salvage NEWDIR` to copy out what is intact",
@@ -39,9 +39,9 @@ func isFault(recovered any) bool {
 	return ok
 }
 
-// guard runs fn, which reads the mapped file of the store in dir, and turns a
+// catchFaults runs fn, which reads the mapped file of the store in dir, and turns a
 // fault into an error. Other panics pass through.
-func guard(dir string, fn func() error) (err error) {
+func catchFaults(dir string, fn func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if r := recover(); isFault(r) {

@@ -14,7 +14,7 @@ import (
 
 const (
 	spoolName = "jpmq.spool"
-	// maxExports bounds the disk that stalled readers can hold. The second place
+	// maxExports bounds the disk that stalled readers can hold. Allowing two
 	// keeps one of them from shutting out every later export.
 	maxExports = 2
 
@@ -60,9 +60,9 @@ func (s *Store) openSpool() (*os.File, error) {
 	s.spoolMu.Lock()
 	defer s.spoolMu.Unlock()
 	if s.exports.Load() == maxExports {
-		return nil, reworded{ErrLocked, fmt.Sprintf("%d copies of the store are being read already; try again when one has ended", maxExports)}
+		return nil, rewordedError{ErrLocked, fmt.Sprintf("%d copies of the store are being read already; try again when one has ended", maxExports)}
 	}
-	f, err := createFleeting(filepath.Join(s.dir, spoolName))
+	f, err := createTemporary(filepath.Join(s.dir, spoolName))
 	if err != nil {
 		return nil, fmt.Errorf("cannot copy the store: %w", err)
 	}
@@ -81,13 +81,13 @@ type spool struct {
 
 func (sp *spool) fill(r *Reader) error {
 	dir := sp.store.dir
-	found := &survey{commit: r.txID, walk: newWalk(r.image)}
-	found.visit(r.root, nil, everywhere, 0)
-	if err := found.understand(); err != nil {
+	found := &scan{commit: r.txID, walk: newWalk(r.image)}
+	found.visit(r.root, nil, allKeys, 0)
+	if err := found.decode(); err != nil {
 		return err
 	}
-	if len(found.flaws) > 0 {
-		return damaged(dir, found.flaws[0])
+	if len(found.corruptions) > 0 {
+		return damaged(dir, found.corruptions[0])
 	}
 	sp.size = exportHeader + found.index.liveBytes
 
@@ -125,7 +125,7 @@ func (sp *spool) Write(p []byte) (int, error) {
 	headroom := s.space.headroom()
 	if free, err := diskFree(s.dir); err == nil && free < sp.size-sp.written+headroom {
 		const mib = 1 << 20
-		return 0, reworded{ErrFull, fmt.Sprintf("a copy of the store needs %.1f MiB on the disk of %s, which has %.1f MiB free; make room and try again",
+		return 0, rewordedError{ErrFull, fmt.Sprintf("a copy of the store needs %.1f MiB on the disk of %s, which has %.1f MiB free; make room and try again",
 			float64(sp.size+headroom)/mib, s.dir, float64(free+sp.written)/mib)}
 	}
 	n, err := sp.file.Write(p)

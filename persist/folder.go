@@ -20,8 +20,8 @@ const (
 	draftName = "jpmq.db.new"
 	lockName  = "jpmq.lock" // where a folder cannot be locked itself
 
-	// lockPatience outlasts a process that is just exiting.
-	lockPatience = 300 * time.Millisecond
+	// lockTimeout outlasts a process that is just exiting.
+	lockTimeout = 300 * time.Millisecond
 )
 
 func locked(dir string) error {
@@ -30,7 +30,7 @@ func locked(dir string) error {
 
 // lockDir keeps other processes out of dir until the result is closed.
 func lockDir(dir string) (io.Closer, error) {
-	for start := time.Now(); time.Since(start) < lockPatience; time.Sleep(lockPatience / 10) {
+	for start := time.Now(); time.Since(start) < lockTimeout; time.Sleep(lockTimeout / 10) {
 		lock, err := tryLock(dir)
 		if err == nil {
 			return lock, nil
@@ -53,7 +53,8 @@ func makeDir(dir string) error {
 		if err := makeDir(parent); err != nil {
 			return err
 		}
-		if err = os.Mkdir(dir, 0o700); err == nil || errors.Is(err, fs.ErrExist) {
+		err = os.Mkdir(dir, 0o700)
+		if err == nil || errors.Is(err, fs.ErrExist) {
 			err = syncDir(parent)
 		}
 	}

@@ -16,12 +16,12 @@ func FuzzChunk(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, blob []byte) {
 		blob = slices.Clone(blob)
-		new(survey).scavenge(blob, 1, math.MaxUint64)
+		new(scan).carveRecords(blob, 1, math.MaxUint64)
 		d, ok := parseDirectory(blob)
 		if !ok {
 			return
 		}
-		seal(d)
+		setChecksum(d)
 		for slot := range d.count() {
 			if found, ok := d.search(d.id(slot)); d.intact() && (!ok || found != slot) {
 				t.Errorf("slot %d is found at %d", slot, found)
@@ -40,7 +40,7 @@ func FuzzTombstones(f *testing.F) {
 	f.Add(seed.blob[4:])
 	f.Fuzz(func(t *testing.T, runs []byte) {
 		blob := append(make([]byte, 4), runs...)
-		seal(blob)
+		setChecksum(blob)
 		batch, ok := parseTombstones(0, blob)
 		if !ok || batch.full() {
 			return
@@ -57,7 +57,7 @@ func FuzzHead(f *testing.F) {
 	f.Add(head{lastID: 9}.append(nil)[4:])
 	f.Fuzz(func(t *testing.T, fields []byte) {
 		blob := append(make([]byte, 4), fields...)
-		seal(blob)
+		setChecksum(blob)
 		if h, err := parseHead(blob); err == nil && !bytes.Equal(h.append(nil), blob) {
 			t.Errorf("%x reads as %+v", blob, h)
 		}
@@ -68,7 +68,7 @@ func FuzzSegment(f *testing.F) {
 	f.Add(segment{key: makeKey(classChunk, 1, 2), total: 5, payload: []byte("abc")}.append(nil))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if b = slices.Clone(b); len(b) >= segmentHeader {
-			seal(b[4:segmentHeader])
+			setChecksum(b[4:segmentHeader])
 		}
 		if seg, ok := parseSegment(b); ok && len(seg.payload) == seg.length && !bytes.HasPrefix(b, seg.append(nil)) {
 			t.Errorf("%x reads as %+v", b, seg)
@@ -78,10 +78,10 @@ func FuzzSegment(f *testing.F) {
 
 // FuzzFile patches and cuts a real file, and so reaches the parser of pages.
 func FuzzFile(f *testing.F) {
-	sp := newSpecimen(f, 1)
+	sp := newFixture(f, 1)
 	var nodes []int
-	for page, seen := range sp.survey.seen {
-		if seen || page < 2 || sp.survey.sound[page] && native.Uint64(sp.file[page*pageSize:]) == uint64(page) {
+	for page, seen := range sp.scan.seen {
+		if seen || page < 2 || sp.scan.sound[page] && native.Uint64(sp.file[page*pageSize:]) == uint64(page) {
 			nodes = append(nodes, page)
 			f.Add(uint16(len(nodes)-1), uint16(10), []byte{0xff}, uint32(0))
 		}
@@ -89,7 +89,7 @@ func FuzzFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, node, offset uint16, patch []byte, cut uint32) {
 		file := slices.Clone(sp.file)
 		copy(file[nodes[int(node)%len(nodes)]*pageSize+int(offset)%pageSize:], patch)
-		s, err := takeSurvey(slices.Clip(file[:len(file)-int(cut%uint32(len(file)))]))
+		s, err := scanFile(slices.Clip(file[:len(file)-int(cut%uint32(len(file)))]))
 		if err != nil {
 			return
 		}

@@ -32,12 +32,12 @@ func (h head) append(dst []byte) []byte {
 	for _, v := range [...]uint64{h.applied, h.lastID, h.floor, uint64(h.chunks), uint64(h.tombstones)} {
 		dst = le.AppendUint64(dst, v)
 	}
-	seal(dst[start:])
+	setChecksum(dst[start:])
 	return dst
 }
 
 func parseHead(b []byte) (head, error) {
-	if len(b) < 8 || !sealed(b) {
+	if len(b) < 8 || !checksumMatches(b) {
 		return head{}, errors.New("the head fails its checksum")
 	}
 	if v := le.Uint32(b[4:]); v > formatVersion {

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // stagingName is the folder, inside a new store's own, where it waits for approval.
@@ -35,7 +36,7 @@ func Import(dir string, export io.Reader, approve func(staging string) error) (e
 		return err
 	}
 	defer lock.Close()
-	if err := checkVacant(dir); err != nil {
+	if err := checkEmpty(dir); err != nil {
 		return err
 	}
 
@@ -44,7 +45,7 @@ func Import(dir string, export io.Reader, approve func(staging string) error) (e
 		return err
 	}
 	defer os.RemoveAll(staging)
-	if err := stage(staging, export); err != nil {
+	if err := buildStaging(staging, export); err != nil {
 		return err
 	}
 	if err := approve(staging); err != nil {
@@ -76,22 +77,21 @@ func missingFolders(dir string) (missing []string) {
 	return missing
 }
 
-func checkVacant(dir string) error {
+func checkEmpty(dir string) error {
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
+	ignored := []string{stagingName, lockName, "lost+found"} // the last as at the root of a new disk
 	for _, f := range files {
-		switch f.Name() {
-		case stagingName, lockName, "lost+found": // the last as at the root of a new disk
-		default:
+		if !slices.Contains(ignored, f.Name()) {
 			return fmt.Errorf("%s is not empty (it holds %s); use a new or empty folder", dir, f.Name())
 		}
 	}
 	return nil
 }
 
-func stage(dir string, export io.Reader) error {
+func buildStaging(dir string, export io.Reader) error {
 	if err := makeDir(dir); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ type chunk struct {
 	live      int      // records
 	liveBytes int
 	deadBytes int
-	gone      bool // from the file
+	dropped   bool // from the file
 }
 
 func newChunk(d directory, stride int) *chunk {
@@ -50,17 +50,17 @@ type index struct {
 func (x *index) add(c *chunk) {
 	x.chunks.Set(c.first(), c)
 	x.digest.add(c.directory)
-	x.tally(c, 1)
+	x.addToTotals(c, 1)
 }
 
 func (x *index) remove(c *chunk) {
 	x.chunks.Delete(c.first())
 	x.digest.remove(c.directory)
-	x.tally(c, -1)
-	x.recent, c.gone = nil, true
+	x.addToTotals(c, -1)
+	x.recent, c.dropped = nil, true
 }
 
-func (x *index) tally(c *chunk, sign int64) {
+func (x *index) addToTotals(c *chunk, sign int64) {
 	x.live += sign * int64(c.live)
 	x.dead += sign * int64(c.count()-c.live)
 	x.liveBytes += sign * int64(c.liveBytes)
@@ -83,7 +83,8 @@ func (x *index) floor(id uint64) *chunk {
 
 // find locates a record that is in the file, dead or alive.
 func (x *index) find(id uint64) (c *chunk, slot int, ok bool) {
-	if c = x.floor(id); c != nil {
+	c = x.floor(id)
+	if c != nil {
 		slot, ok = c.search(id)
 	}
 	return c, slot, ok
@@ -108,15 +109,19 @@ func (x *index) each(first, last uint64, fn func(c *chunk, slot int)) {
 		}
 		return c.last() < last
 	}
-	if c := x.floor(first); c == nil {
+	c := x.floor(first)
+	if c == nil {
 		x.chunks.Ascend(first, visit)
-	} else if visit(0, c) {
+		return
+	}
+	more := visit(0, c)
+	if more {
 		x.chunks.Ascend(c.last()+1, visit)
 	}
 }
 
-// kill marks a record dead, unless it is already.
-func (x *index) kill(c *chunk, slot int) {
+// markDead marks a record dead, unless it is already.
+func (x *index) markDead(c *chunk, slot int) {
 	if c.isDead(slot) {
 		return
 	}
@@ -126,9 +131,13 @@ func (x *index) kill(c *chunk, slot int) {
 	c.dead[slot/64] |= 1 << (slot % 64)
 	start, end := c.extent(slot)
 	size := end - start
-	c.live, c.liveBytes, c.deadBytes = c.live-1, c.liveBytes-size, c.deadBytes+size
-	x.live, x.liveBytes = x.live-1, x.liveBytes-int64(size)
-	x.dead, x.deadBytes = x.dead+1, x.deadBytes+int64(size)
+	c.live--
+	c.liveBytes -= size
+	c.deadBytes += size
+	x.live--
+	x.dead++
+	x.liveBytes -= int64(size)
+	x.deadBytes += int64(size)
 	if c.live == 0 {
 		x.emptied = append(x.emptied, c)
 	}

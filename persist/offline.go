@@ -34,7 +34,7 @@ type Damage struct {
 // calls visit, if not nil, for each live record that is intact, in order of id.
 // data is valid during the call. Damage is no error: it goes in the report.
 func Check(dir string, visit func(id uint64, kind byte, data []byte) error) (report *Report, err error) {
-	err = examine(dir, func(_ *os.File, s *survey) error {
+	err = withScan(dir, func(_ *os.File, s *scan) error {
 		report, err = s.report(visit)
 		return err
 	})
@@ -44,7 +44,7 @@ func Check(dir string, visit func(id uint64, kind byte, data []byte) error) (rep
 // Salvage is like [Check], and copies the records that keep accepts (all, if
 // it is nil) to a new store in newDir. That store appears only on success.
 func Salvage(dir, newDir string, keep func(id uint64, kind byte, data []byte) bool) (report *Report, err error) {
-	err = examine(dir, func(_ *os.File, s *survey) error {
+	err = withScan(dir, func(_ *os.File, s *scan) error {
 		if _, err := os.Lstat(filepath.Join(newDir, fileName)); err == nil {
 			return fmt.Errorf("%s already holds a store; salvage into a new folder", newDir)
 		}
@@ -56,7 +56,8 @@ func Salvage(dir, newDir string, keep func(id uint64, kind byte, data []byte) bo
 			return err
 		}
 		defer lock.Close()
-		if report, err = s.copyToDraft(newDir, keep); err != nil {
+		report, err = s.copyToDraft(newDir, keep)
+		if err != nil {
 			return err
 		}
 		return publishDraft(newDir)
@@ -75,11 +76,12 @@ func Compact(dir string) (before, after int64, err error) {
 	defer lock.Close()
 
 	var old fs.FileInfo
-	err = examineLocked(dir, func(f *os.File, s *survey) error {
-		if len(s.flaws) > 0 {
-			return damaged(dir, s.flaws[0])
+	err = withScanLocked(dir, func(f *os.File, s *scan) error {
+		if len(s.corruptions) > 0 {
+			return damaged(dir, s.corruptions[0])
 		}
-		if old, err = f.Stat(); err != nil {
+		old, err = f.Stat()
+		if err != nil {
 			return err
 		}
 		report, err := s.copyToDraft(dir, nil)
@@ -118,23 +120,23 @@ func lockStore(dir string) (io.Closer, error) {
 	return lockDir(dir)
 }
 
-func examine(dir string, fn func(*os.File, *survey) error) error {
+func withScan(dir string, fn func(*os.File, *scan) error) error {
 	lock, err := lockStore(dir)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	return examineLocked(dir, fn)
+	return withScanLocked(dir, fn)
 }
 
-func examineLocked(dir string, fn func(*os.File, *survey) error) error {
+func withScanLocked(dir string, fn func(*os.File, *scan) error) error {
 	f, err := os.Open(filepath.Join(dir, fileName))
 	if err != nil {
 		return fmt.Errorf("cannot open the store: %w", err)
 	}
 	defer f.Close()
 	return withImage(f, func(im image) error {
-		s, err := takeSurvey(im)
+		s, err := scanFile(im)
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.Name(), err)
 		}
@@ -142,21 +144,21 @@ func examineLocked(dir string, fn func(*os.File, *survey) error) error {
 	})
 }
 
-// maxFlaws bounds the structural faults listed: one bad page can cause hundreds.
-const maxFlaws = 20
+// maxCorruptions bounds the structural faults listed: one bad page can cause hundreds.
+const maxCorruptions = 20
 
 // report visits all that is intact, and lists what is not.
-func (s *survey) report(visit visitor) (*Report, error) {
+func (s *scan) report(visit visitor) (*Report, error) {
 	r := new(Report)
 	listed := map[string]bool{}
-	for _, flaw := range s.flaws {
-		if cause := flaw.Error(); !listed[cause] && len(listed) < maxFlaws {
+	for _, corruption := range s.corruptions {
+		if cause := corruption.Error(); !listed[cause] && len(listed) < maxCorruptions {
 			listed[cause] = true
 			r.Damage = append(r.Damage, Damage{Cause: cause})
 		}
 	}
-	if len(s.flaws) > 0 {
-		chunksProven, removalsProven, err := s.rescue()
+	if len(s.corruptions) > 0 {
+		chunksProven, removalsProven, err := s.salvage()
 		if err != nil {
 			return nil, err
 		}

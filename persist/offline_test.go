@@ -13,7 +13,7 @@ import (
 
 func TestSalvageCopiesTheChosenRecords(t *testing.T) {
 	t.Parallel()
-	sp := newSpecimen(t, 1)
+	sp := newFixture(t, 1)
 	var victim uint64
 	for id, size := range sp.sizes {
 		if size == 100<<10 {
@@ -21,7 +21,7 @@ func TestSalvageCopiesTheChosenRecords(t *testing.T) {
 		}
 	}
 	file := flipped(sp.file, 8*bytes.Index(sp.file, content(victim, 1000)))
-	dir, newDir := plant(t, t.TempDir(), file), filepath.Join(t.TempDir(), "a", "b")
+	dir, newDir := writeStoreFile(t, t.TempDir(), file), filepath.Join(t.TempDir(), "a", "b")
 
 	report, err := Salvage(dir, newDir, func(id uint64, _ byte, _ []byte) bool { return id%2 == victim%2 })
 	must(t, err)
@@ -40,8 +40,8 @@ func TestSalvageCopiesTheChosenRecords(t *testing.T) {
 	m := &model{TB: t, sizes: sp.sizes}
 	m.open(newDir)
 	defer m.Close()
-	if m.LastID() != sp.survey.head.lastID {
-		t.Errorf("LastID is %d, and was %d", m.LastID(), sp.survey.head.lastID)
+	if m.LastID() != sp.scan.head.lastID {
+		t.Errorf("LastID is %d, and was %d", m.LastID(), sp.scan.head.lastID)
 	}
 }
 

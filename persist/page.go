@@ -182,7 +182,8 @@ func (im image) seek(n node, key []byte, inspect func(n node, first []byte) erro
 			return e, nil
 		}
 		var err error
-		if n, err = im.node(e.child); err != nil {
+		n, err = im.node(e.child)
+		if err != nil {
 			return element{}, err
 		}
 		first = e.key

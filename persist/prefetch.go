@@ -32,7 +32,8 @@ func (r *Reader) Prefetch(ids []uint64) {
 	var spans [Lookahead][]byte
 	for i, id := range ids {
 		k := makeKey(classChunk, id, math.MaxUint32)
-		if elements[i], _ = r.seek(r.root, k[:], nil); elements[i].flags == bucketFlag {
+		elements[i], _ = r.seek(r.root, k[:], nil)
+		if elements[i].flags == bucketFlag {
 			run, _ := r.bucket(elements[i].value)
 			spans[i] = run.data
 		}
@@ -46,7 +47,7 @@ func (r *Reader) Prefetch(ids []uint64) {
 			continue
 		}
 		if d, ok := parseDirectory(seg.payload); ok {
-			r.remember(seg.payload, d)
+			r.cacheChunk(seg.payload, d)
 			if slot, ok := d.search(id); ok {
 				start, end := d.extent(slot)
 				spans[i] = seg.payload[start:end]

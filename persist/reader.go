@@ -32,7 +32,7 @@ type Reader struct {
 	borrowed  bool // chunk is in joined, which the next chunk overwrites
 
 	// Chunks that served before. A short queue's records leave in any order, but lie in few.
-	recent  [Lookahead]loaded
+	recent  [Lookahead]cachedChunk
 	loads   int
 	touched byte
 
@@ -40,8 +40,8 @@ type Reader struct {
 	copies []byte // records that must outlive joined
 }
 
-// loaded is a chunk that lies whole in the file's mapping.
-type loaded struct {
+// A cachedChunk lies whole in the file's mapping.
+type cachedChunk struct {
 	first, last uint64
 	chunk       []byte
 	directory   directory
@@ -66,8 +66,9 @@ func (s *Store) Read(fn func(r *Reader) error) error {
 		readers.Put(r)
 	}()
 	r.store, r.lastID = s, lastID
-	return guard(s.dir, func() (err error) {
-		if r.snapshot, err = takeSnapshot(tx); err != nil {
+	return catchFaults(s.dir, func() (err error) {
+		r.snapshot, err = takeSnapshot(tx)
+		if err != nil {
 			return damaged(s.dir, err)
 		}
 		return fn(r)
@@ -82,7 +83,7 @@ func (s *Store) Read(fn func(r *Reader) error) error {
 // or cannot be reached, gives [ErrDamaged].
 func (r *Reader) Get(id uint64) ([]byte, error) {
 	data, err := r.get(id)
-	if err != nil { // a damaged directory that is remembered may claim the ids of other chunks
+	if err != nil { // a damaged directory that is cached may claim the ids of other chunks
 		r.directory, r.loads = nil, 0
 		data, err = r.get(id)
 	}
@@ -125,7 +126,7 @@ func (r *Reader) get(id uint64) (data []byte, err error) {
 	if !r.borrowed {
 		return rec.data, nil
 	}
-	r.makeRoom(len(rec.data))
+	r.growCopies(len(rec.data))
 	start := len(r.copies)
 	r.copies = append(r.copies, rec.data...)
 	return r.copies[start:len(r.copies):len(r.copies)], nil
@@ -141,17 +142,19 @@ func (r *Reader) load(id uint64) error {
 		}
 	}
 	seg, err := r.floor(makeKey(classChunk, id, math.MaxUint32))
+	if err != nil {
+		return err
+	}
 	switch {
-	case err != nil:
 	case seg.key.class() != classChunk:
-		err = errSegmentMissing
+		return errSegmentMissing
 	case seg.length == seg.total:
 		r.chunk = seg.payload
 	case seg.total <= maxChunk:
 		r.joined, err = r.appendBlob(r.joined[:0], seg.key)
 		r.chunk, r.borrowed = r.joined, true
 	default: // one long record: join it where it can stay
-		r.makeRoom(seg.total)
+		r.growCopies(seg.total)
 		start := len(r.copies)
 		r.copies, err = r.appendBlob(r.copies, seg.key)
 		r.chunk = r.copies[start:]
@@ -163,19 +166,20 @@ func (r *Reader) load(id uint64) error {
 	if !ok {
 		return errDirectory
 	}
-	if r.directory = d; seg.length == seg.total {
-		r.remember(r.chunk, d)
+	r.directory = d
+	if seg.length == seg.total {
+		r.cacheChunk(r.chunk, d)
 	}
 	return nil
 }
 
-func (r *Reader) remember(chunk []byte, d directory) {
-	r.recent[r.loads%len(r.recent)] = loaded{d.first(), d.last(), chunk, d}
+func (r *Reader) cacheChunk(chunk []byte, d directory) {
+	r.recent[r.loads%len(r.recent)] = cachedChunk{d.first(), d.last(), chunk, d}
 	r.loads++
 }
 
-// makeRoom starts a new buffer if need be. What was handed out keeps the old one.
-func (r *Reader) makeRoom(n int) {
+// growCopies starts a new buffer if need be. What was handed out keeps the old one.
+func (r *Reader) growCopies(n int) {
 	if cap(r.copies)-len(r.copies) < n {
 		r.copies = make([]byte, 0, max(n, min(2*cap(r.copies), maxIdleBuffer)))
 	}

@@ -66,10 +66,10 @@ func TestCompactionDoesNotLaunderDamage(t *testing.T) {
 
 func TestDamageWhileRunning(t *testing.T) {
 	t.Parallel()
-	sp, rng := newSpecimen(t, 7), rand.New(rand.NewPCG(7, 7))
+	sp, rng := newFixture(t, 7), rand.New(rand.NewPCG(7, 7))
 	ids, dir, noticed := slices.Sorted(maps.Keys(sp.sizes)), t.TempDir(), 0
 	for i := range 60 * *long {
-		s, err := Open(plant(t, dir, sp.file), Options{}, nil)
+		s, err := Open(writeStoreFile(t, dir, sp.file), Options{}, nil)
 		must(t, err)
 		m := &model{TB: t, Store: s}
 		bit := sp.anyBit(rng)

@@ -41,10 +41,10 @@ var (
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
-// seal sets b's first four bytes to the checksum of the rest.
-func seal(b []byte) { le.PutUint32(b, checksum(b[4:])) }
+// setChecksum sets b's first four bytes to the checksum of the rest.
+func setChecksum(b []byte) { le.PutUint32(b, checksum(b[4:])) }
 
-func sealed(b []byte) bool { return len(b) >= 4 && le.Uint32(b) == checksum(b[4:]) }
+func checksumMatches(b []byte) bool { return len(b) >= 4 && le.Uint32(b) == checksum(b[4:]) }
 
 // A key names a segment: the class and number of its blob, and its offset there.
 type key [keySize]byte
@@ -88,13 +88,13 @@ func (s segment) append(dst []byte) []byte {
 	dst = le.AppendUint32(dst, uint32(s.total))
 	dst = le.AppendUint32(dst, uint32(len(s.payload)))
 	dst = append(dst, s.key[:]...)
-	seal(dst[start+4:])
+	setChecksum(dst[start+4:])
 	return append(dst, s.payload...)
 }
 
 // parseSegment reads the segment at the start of b, if its header is intact.
 func parseSegment(b []byte) (segment, bool) {
-	if len(b) < segmentHeader || !bytes.HasPrefix(b, segmentMagic) || !sealed(b[4:segmentHeader]) {
+	if len(b) < segmentHeader || !bytes.HasPrefix(b, segmentMagic) || !checksumMatches(b[4:segmentHeader]) {
 		return segment{}, false
 	}
 	k, total, length := key(b[32:]), uint64(le.Uint32(b[24:])), uint64(le.Uint32(b[28:]))
@@ -113,7 +113,8 @@ func parseSegment(b []byte) (segment, bool) {
 func (im image) segment(e element) (s segment, run node, err error) {
 	value := e.value
 	if e.flags == bucketFlag {
-		if run, err = im.bucket(value); err != nil {
+		run, err = im.bucket(value)
+		if err != nil {
 			return s, run, err
 		}
 		inner, err := run.sole(runKey)

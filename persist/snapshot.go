@@ -53,7 +53,8 @@ func (s *snapshot) appendBlob(dst []byte, k key) ([]byte, error) {
 			return dst, errSegmentMissing
 		}
 		dst = append(slices.Grow(dst, seg.total-offset), seg.payload...)
-		if offset += seg.length; offset == seg.total {
+		offset += seg.length
+		if offset == seg.total {
 			return dst, nil
 		}
 	}

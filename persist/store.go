@@ -28,10 +28,25 @@ type Options struct {
 
 // A Store is an open store. It is safe for concurrent use.
 type Store struct {
+	// Invariants:
+	//
+	//  1. At most one goroutine, the committer, serves the queue; running says whether
+	//     there is one. It alone uses the writer, begins write transactions and calls
+	//     the proposals' callbacks, so those run in order.
+	//  2. Only the committer changes the index, and it holds indexMu to do so. It may
+	//     read without that lock, but for index.recent, which every lookup changes.
+	//  3. The index may be ahead of the disk, and lastID never is. So a reader that loads
+	//     lastID before it begins finds every record up to it that is not deleted.
+	//  4. err is set once, before failed is closed. No transaction begins after that.
+	//  5. closing is never unset. A proposal queued after it gets ErrClosed, and one queued
+	//     before it has its answer by the time that drained is closed.
+	//  6. mu, indexMu, spoolMu and space.mu are never held together, nor during a
+	//     callback or a sync.
+
 	dir    string
 	id     uint64
 	db     *bolt.DB
-	trip   *tripwire
+	logger *abortLogger
 	file   *os.File  // beside bbolt's own descriptor
 	lock   io.Closer // nil if the caller holds the folder's lock
 	space  space
@@ -39,12 +54,11 @@ type Store struct {
 
 	onCommit func(records int, took time.Duration)
 
-	// Only the committer changes the index, and it reads it without the lock.
 	indexMu sync.Mutex
 	index   *index
 	writer  writer
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards queue, closing and running
 	wake    sync.Cond
 	queue   queue
 	closing bool
@@ -108,8 +122,9 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 
 // openFile verifies and opens a store's file, whose folder the caller has locked.
 func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
-	s := &Store{dir: filepath.Dir(path), trip: new(tripwire), drained: make(chan struct{}), failed: make(chan struct{})}
-	if s.file, err = os.OpenFile(path, os.O_RDWR, 0); err != nil {
+	s := &Store{dir: filepath.Dir(path), logger: new(abortLogger), drained: make(chan struct{}), failed: make(chan struct{})}
+	s.file, err = os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
 		return nil, fmt.Errorf("cannot open the store: %w", err)
 	}
 	defer func() {
@@ -117,7 +132,7 @@ func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
 			s.file.Close()
 		}
 	}()
-	// A killed process may have left a commit that is visible but not durable.
+	// A deletions process may have left a commit that is visible but not durable.
 	// Nothing may be built on it, or replayed from it, until it is.
 	if err := s.file.Sync(); err != nil {
 		return nil, fmt.Errorf("cannot sync the store: %w", err)
@@ -126,7 +141,8 @@ func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.db, err = openBolt(path, s.trip); err != nil {
+	s.db, err = openBolt(path, s.logger)
+	if err != nil {
 		return nil, err
 	}
 	s.id, s.index, s.onCommit = found.store, found.index, o.OnCommit
@@ -207,7 +223,8 @@ func (s *Store) Err() error {
 // fail stops the store, and returns the first error that did.
 func (s *Store) fail(cause error) error {
 	err := fmt.Errorf("the store in %s has stopped: %w", s.dir, cause)
-	if s.err.CompareAndSwap(nil, &err) {
+	first := s.err.CompareAndSwap(nil, &err)
+	if first {
 		close(s.failed)
 	}
 	return s.Err()

@@ -46,8 +46,8 @@ func tryLock(dir string) (io.Closer, error) {
 	return f, nil
 }
 
-// createFleeting creates a file that goes when it is closed, or with the process.
-func createFleeting(path string) (*os.File, error) {
+// createTemporary creates a file that goes when it is closed, or with the process.
+func createTemporary(path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err

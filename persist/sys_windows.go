@@ -59,9 +59,9 @@ func tryLock(dir string) (io.Closer, error) {
 	return os.NewFile(uintptr(h), path), nil
 }
 
-// createFleeting creates a file that goes when it is closed, or with the process.
+// createTemporary creates a file that goes when it is closed, or with the process.
 // It keeps a name until then, so each gets its own.
-func createFleeting(path string) (*os.File, error) {
+func createTemporary(path string) (*os.File, error) {
 	return os.OpenFile(path+"."+rand.Text(), os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, 0o600)
 }
 

@@ -41,7 +41,7 @@ func (t *tombstones) add(ids []uint64) []uint64 {
 		t.ids += uint64(n)
 		ids = ids[n:]
 	}
-	seal(t.blob)
+	setChecksum(t.blob)
 	return ids
 }
 
@@ -66,7 +66,7 @@ func (t *tombstones) runs(fn func(first, last uint64)) bool {
 
 // parseTombstones copies a batch out of blob, if it is intact.
 func parseTombstones(number uint64, blob []byte) (*tombstones, bool) {
-	if !sealed(blob) {
+	if !checksumMatches(blob) {
 		return nil, false
 	}
 	t := &tombstones{number: number, blob: append([]byte(nil), blob...)}

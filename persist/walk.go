@@ -8,44 +8,44 @@ import (
 	"math"
 )
 
-// A hole is a range of keys, ends included, in which the tree may have lost segments.
-type hole struct{ first, last key }
+// A keyRange includes both its ends.
+type keyRange struct{ first, last key }
 
-var everywhere = hole{last: makeKey(math.MaxUint8, math.MaxUint64, math.MaxUint32)}
+var allKeys = keyRange{last: makeKey(math.MaxUint8, math.MaxUint64, math.MaxUint32)}
 
-func (h hole) contains(k key) bool { return h.first.compare(k) <= 0 && k.compare(h.last) <= 0 }
+func (r keyRange) contains(k key) bool { return r.first.compare(k) <= 0 && k.compare(r.last) <= 0 }
 
-// A stub is a leaf's element that led to no intact segment header.
-type stub struct {
+// A headerlessSegment is a leaf's element that led to no intact segment header.
+type headerlessSegment struct {
 	key   key
 	limit key    // the next key in the tree
 	bytes []byte // from where the payload should start; it may run on
 }
 
 // A walk goes through the store's tree, and as far as it can past any damage.
-// It can be bold, since every segment proves itself.
+// It may follow doubtful pages, since every segment has its own checksum.
 type walk struct {
 	image
-	segments []segment
-	flaws    []error
-	holes    []hole
-	stubs    []stub
-	seen     []bool // by page: taken for a node
-	sound    []bool // by page: holds nothing that was not understood
+	segments    []segment
+	corruptions []error
+	lostRanges  []keyRange // where the tree may have lost segments
+	headerless  []headerlessSegment
+	seen        []bool // by page: taken for a node
+	accounted   []bool // by page: all that it holds has been read
 }
 
 func newWalk(im image) *walk {
 	pages := (len(im) + pageSize - 1) / pageSize
-	return &walk{image: im, seen: make([]bool, pages), sound: make([]bool, pages)}
+	return &walk{image: im, seen: make([]bool, pages), accounted: make([]bool, pages)}
 }
 
-func (w *walk) lose(h hole, flaw error) {
-	w.holes = append(w.holes, h)
-	w.flaws = append(w.flaws, flaw)
+func (w *walk) markLost(r keyRange, corruption error) {
+	w.lostRanges = append(w.lostRanges, r)
+	w.corruptions = append(w.corruptions, corruption)
 }
 
-// claim marks pages as in use, which none may be twice.
-func (w *walk) claim(first, count uint64) error {
+// markUsed marks pages as in use, which none may be twice.
+func (w *walk) markUsed(first, count uint64) error {
 	if first == 0 { // inline
 		return nil
 	}
@@ -53,31 +53,31 @@ func (w *walk) claim(first, count uint64) error {
 		if page >= uint64(len(w.seen)) {
 			return fmt.Errorf("page %d is outside the file", page)
 		}
-		if w.sound[page] {
+		if w.accounted[page] {
 			return fmt.Errorf("page %d is used twice", page)
 		}
-		w.sound[page] = true
+		w.accounted[page] = true
 	}
 	return nil
 }
 
 // visit walks the subtree at n, which should hold the keys in bounds, starting with first.
-func (w *walk) visit(n node, first []byte, bounds hole, depth int) {
+func (w *walk) visit(n node, first []byte, bounds keyRange, depth int) {
 	if w.seen[n.page] || depth > maxDepth {
-		w.lose(bounds, fmt.Errorf("page %d is used twice", n.page))
+		w.markLost(bounds, fmt.Errorf("page %d is used twice", n.page))
 		return
 	}
-	flaw := n.verify(first)
-	if flaw != nil {
-		w.lose(bounds, flaw)
-		// A page that has the wrong keys belongs elsewhere, or to the past.
+	corruption := n.verify(first)
+	if corruption != nil {
+		w.markLost(bounds, corruption)
+		// A page that has the wrong keys belongs elsewhere, or to an older commit.
 		if first != nil && n.verify(nil) == nil && !mostlyIn(n, bounds) {
 			return
 		}
 	}
 	w.seen[n.page] = true
 
-	flaws, holes := len(w.flaws), len(w.holes)
+	corruptions, lostRanges := len(w.corruptions), len(w.lostRanges)
 	count := min(n.count(), pageSize/elementSize)
 	for i := range count {
 		e, ok := n.element(i)
@@ -85,55 +85,55 @@ func (w *walk) visit(n node, first []byte, bounds hole, depth int) {
 			continue
 		}
 		inner := bounds
-		if flaw == nil && i > 0 && len(e.key) == keySize {
+		if corruption == nil && i > 0 && len(e.key) == keySize {
 			inner.first = key(e.key)
 		}
-		if next, _ := n.element(i + 1); flaw == nil && i+1 < count && len(next.key) == keySize {
+		if next, _ := n.element(i + 1); corruption == nil && i+1 < count && len(next.key) == keySize {
 			inner.last = key(next.key)
 		}
 		if n.branch() {
 			if child, err := w.node(e.child); err != nil {
-				w.lose(inner, err)
+				w.markLost(inner, err)
 			} else {
 				w.visit(child, e.key, inner, depth+1)
 			}
 			continue
 		}
-		if previous, _ := n.element(max(i-1, 0)); flaw == nil && i > 0 && len(previous.key) == keySize {
+		if previous, _ := n.element(max(i-1, 0)); corruption == nil && i > 0 && len(previous.key) == keySize {
 			inner.first = key(previous.key) // its own key may be what is damaged
 		}
-		w.take(n, e, inner)
+		w.collectSegment(n, e, inner)
 	}
-	if !n.branch() && len(w.holes) > holes+1 { // the leaf itself is suspect
-		w.holes = append(w.holes, bounds)
+	if !n.branch() && len(w.lostRanges) > lostRanges+1 { // the leaf itself is suspect
+		w.lostRanges = append(w.lostRanges, bounds)
 	}
-	if flaw == nil && (n.branch() || len(w.flaws) == flaws) {
-		if err := w.claim(n.page, n.pages()); err != nil {
-			w.flaws = append(w.flaws, err)
+	if corruption == nil && (n.branch() || len(w.corruptions) == corruptions) {
+		if err := w.markUsed(n.page, n.pages()); err != nil {
+			w.corruptions = append(w.corruptions, err)
 		}
 	}
 }
 
 // mostlyIn reports whether the middle key of a verified node is in bounds.
-func mostlyIn(n node, bounds hole) bool {
+func mostlyIn(n node, bounds keyRange) bool {
 	e, _ := n.element(n.count() / 2)
 	return len(e.key) == keySize && bounds.contains(key(e.key))
 }
 
-// take collects the segment of a leaf's element.
-func (w *walk) take(leaf node, e element, bounds hole) {
+// collectSegment collects the segment of a leaf's element.
+func (w *walk) collectSegment(leaf node, e element, bounds keyRange) {
 	seg, run, err := w.segment(e)
 	if err == nil && !bounds.contains(seg.key) {
 		err = errors.New("a segment is out of order")
 	}
 	if err == nil && run.data != nil {
-		err = w.claim(run.page, run.pages())
+		err = w.markUsed(run.page, run.pages())
 	}
 	if err == nil {
 		w.segments = append(w.segments, seg)
 		return
 	}
-	w.lose(bounds, err)
+	w.markLost(bounds, err)
 
 	if len(e.key) != keySize {
 		return
@@ -147,16 +147,16 @@ func (w *walk) take(leaf node, e element, bounds hole) {
 	if seg, ok := parseSegment(there); ok && seg.key == key(e.key) && bounds.contains(seg.key) {
 		w.segments = append(w.segments, seg)
 	} else if key(e.key) != headKey {
-		w.stubs = append(w.stubs, stub{key: key(e.key), limit: bounds.last, bytes: payload})
+		w.headerless = append(w.headerless, headerlessSegment{key: key(e.key), limit: bounds.last, bytes: payload})
 	}
 }
 
-// strays yields every segment in the pages that the walk did not account for.
-// Most are from the past: bbolt does not wipe a page when it frees it.
-func (w *walk) strays() iter.Seq[segment] {
+// orphans yields every segment in the pages that the walk did not account for.
+// Most are from older commits: bbolt does not wipe a page when it frees it.
+func (w *walk) orphans() iter.Seq[segment] {
 	return func(yield func(segment) bool) {
-		for page := 2; page < len(w.sound); page++ {
-			if w.sound[page] {
+		for page := 2; page < len(w.accounted); page++ {
+			if w.accounted[page] {
 				continue
 			}
 			end := min((page+1)*pageSize, len(w.image))

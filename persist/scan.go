@@ -13,8 +13,8 @@ import (
 // A visitor is given each live record. data is valid during the call.
 type visitor = func(id uint64, kind byte, data []byte) error
 
-// A survey is what a reading of the whole file found, without bbolt's help.
-type survey struct {
+// A scan is what a reading of the whole file found, without bbolt's help.
+type scan struct {
 	fileSize int64
 	pages    int64  // bbolt's high-water mark
 	commit   uint64 // the newest; 0 if unknown
@@ -44,18 +44,19 @@ func withImage(f *os.File, fn func(image) error) error {
 		return fmt.Errorf("cannot map %s: %w", f.Name(), err)
 	}
 	defer unmap(im)
-	return guard(filepath.Dir(f.Name()), func() error { return fn(im) })
+	return catchFaults(filepath.Dir(f.Name()), func() error { return fn(im) })
 }
 
 // verify replays the store in f, and fails at any sign of damage.
-func verify(f *os.File, replay visitor) (s *survey, err error) {
+func verify(f *os.File, replay visitor) (s *scan, err error) {
 	dir := filepath.Dir(f.Name())
 	err = withImage(f, func(im image) error {
-		if s, err = takeSurvey(im); err != nil {
+		s, err = scanFile(im)
+		if err != nil {
 			return fmt.Errorf("%s: %w", f.Name(), err)
 		}
-		if len(s.flaws) > 0 {
-			return damaged(dir, s.flaws[0])
+		if len(s.corruptions) > 0 {
+			return damaged(dir, s.corruptions[0])
 		}
 		return s.replay(replay, func(id uint64) error {
 			return damaged(dir, fmt.Errorf("record %d fails its checksum", id))
@@ -64,61 +65,61 @@ func verify(f *os.File, replay visitor) (s *survey, err error) {
 	return s, err
 }
 
-// takeSurvey reads the file's structure. Damage goes in the survey's flaws; an
+// scanFile reads the file's structure. Damage goes in the scan's corruptions; an
 // error means that the file is not a store that this program can read.
-func takeSurvey(im image) (*survey, error) {
-	s := &survey{fileSize: int64(len(im))}
-	m, flaws := newestMeta(im)
-	s.commit, s.pages, s.metaLost = m.commit, int64(m.pages), len(flaws) > 0
+func scanFile(im image) (*scan, error) {
+	s := &scan{fileSize: int64(len(im))}
+	m, corruptions := newestMeta(im)
+	s.commit, s.pages, s.metaLost = m.commit, int64(m.pages), len(corruptions) > 0
 	if m.commit != 0 {
 		if m.pages > uint64(len(im))/pageSize {
-			flaws = append(flaws, fmt.Errorf("the file is truncated: it has %d bytes of %d", len(im), m.pages*pageSize))
+			corruptions = append(corruptions, fmt.Errorf("the file is truncated: it has %d bytes of %d", len(im), m.pages*pageSize))
 		} else if !s.metaLost {
 			im = im[:m.pages*pageSize]
 		}
 		if m.freelist != noFreelist || m.pageSize != pageSize {
-			flaws = append(flaws, errors.New("another program has written to the file"))
+			corruptions = append(corruptions, errors.New("another program has written to the file"))
 		}
 	}
 	prefetch(im)
 
 	s.walk = newWalk(im)
 	if root, err := im.storeRoot(m.root); err != nil {
-		s.lose(everywhere, err)
+		s.markLost(allKeys, err)
 	} else {
-		_ = s.claim(m.root, 1) // the first claim
-		s.visit(root, nil, everywhere, 0)
+		_ = s.markUsed(m.root, 1) // the first claim
+		s.visit(root, nil, allKeys, 0)
 	}
-	s.flaws = append(flaws, s.flaws...)
+	s.corruptions = append(corruptions, s.corruptions...)
 	if len(s.segments) == 0 && isForeign(im) {
 		return nil, fmt.Errorf("%w: this is not a jpmq store, or all of it was overwritten; move it away, or use another folder", ErrFormat)
 	}
-	return s, s.understand()
+	return s, s.decode()
 }
 
 // newestMeta returns the newest intact meta page, or a zero one.
 //
 // bbolt would quietly use the other if one is damaged, and so lose a commit.
 // No crash explains a bad one: its 64 bytes lie in one sector.
-func newestMeta(im image) (newest meta, flaws []error) {
+func newestMeta(im image) (newest meta, corruptions []error) {
 	if len(im) == 0 {
 		return meta{}, []error{errors.New("the file is empty")}
 	}
 	if len(im) < 2*pageSize {
-		flaws = append(flaws, fmt.Errorf("the file is truncated: it has only %d bytes", len(im)))
+		corruptions = append(corruptions, fmt.Errorf("the file is truncated: it has only %d bytes", len(im)))
 	}
 	for i := range 2 {
 		if m, ok := im.meta(i); !ok {
-			flaws = append(flaws, fmt.Errorf("meta page %d fails its checksum", i))
+			corruptions = append(corruptions, fmt.Errorf("meta page %d fails its checksum", i))
 		} else if m.commit >= newest.commit {
 			newest = m
 		}
 	}
-	return newest, flaws
+	return newest, corruptions
 }
 
-// understand makes sense of the segments that the walk found.
-func (s *survey) understand() error {
+// decode decodes the head and the other segments that the walk found.
+func (s *scan) decode() error {
 	for _, seg := range s.segments {
 		if seg.key != headKey {
 			continue
@@ -128,29 +129,29 @@ func (s *survey) understand() error {
 		case errors.Is(err, ErrFormat):
 			return err
 		case err != nil:
-			s.flaws = append(s.flaws, err)
+			s.corruptions = append(s.corruptions, err)
 		case seg.commit != s.commit:
-			s.lose(everywhere, errors.New("the tree is that of another commit"))
+			s.markLost(allKeys, errors.New("the tree is that of another commit"))
 		default:
 			s.head, s.store, s.hasHead = h, seg.store, true
 		}
 	}
 	if !s.hasHead {
-		s.flaws = append(s.flaws, errors.New("the head is missing"))
+		s.corruptions = append(s.corruptions, errors.New("the head is missing"))
 	}
-	s.contents = choose(s.segments)
-	s.flaws = append(s.flaws, s.faults...)
+	s.contents = decodeContents(s.segments)
+	s.corruptions = append(s.corruptions, s.blobErrors...)
 	if s.hasHead && s.index.digest != s.head.chunks {
-		s.flaws = append(s.flaws, errors.New("the chunks are not those that the last commit left"))
+		s.corruptions = append(s.corruptions, errors.New("the chunks are not those that the last commit left"))
 	}
 	if s.hasHead && s.logged != s.head.tombstones {
-		s.flaws = append(s.flaws, errors.New("the tombstones are not those that the last commit left"))
+		s.corruptions = append(s.corruptions, errors.New("the tombstones are not those that the last commit left"))
 	}
 	return nil
 }
 
 // replay gives visit each live record that is intact, and bad the id of each that is not.
-func (s *survey) replay(visit visitor, bad func(id uint64) error) error {
+func (s *scan) replay(visit visitor, bad func(id uint64) error) error {
 	if visit == nil {
 		visit = func(uint64, byte, []byte) error { return nil }
 	}
@@ -181,7 +182,7 @@ func (s *survey) replay(visit visitor, bad func(id uint64) error) error {
 
 // isForeign tells another program's file from a store that is damaged or cut short.
 func isForeign(im image) bool {
-	for range newWalk(im).strays() {
+	for range newWalk(im).orphans() {
 		return false
 	}
 	m, _ := newestMeta(im)

@@ -19,7 +19,7 @@ type writer struct {
 	store  *Store
 	head   head
 	commit uint64 // bbolt's id of the last commit, or of the one under way
-	sweep  uint64 // the id at which compaction goes on
+	cursor uint64 // the id at which compaction goes on
 
 	// The commit under way.
 	snapshot
@@ -29,18 +29,18 @@ type writer struct {
 	changed  bool
 
 	// Buffers.
-	puts    []record
-	moved   []record
-	window  []*chunk
-	killed  []casualty
-	ids     []uint64
-	blob    []byte
-	sources []byte // the chunks being merged
-	values  []byte // what bbolt borrows until the commit ends
+	puts      []record
+	moved     []record
+	window    []*chunk
+	deletions []deletion
+	ids       []uint64
+	blob      []byte
+	sources   []byte // the chunks being merged
+	values    []byte // what bbolt borrows until the commit ends
 }
 
-// A casualty is a dead record. It needs a tombstone unless its chunk goes in this commit.
-type casualty struct {
+// A deletion is a record that is newly dead. It needs a tombstone unless its chunk goes in this commit.
+type deletion struct {
 	id    uint64
 	chunk *chunk
 }
@@ -52,8 +52,8 @@ func (w *writer) apply(group []proposal, a allotment, u urgency) (committed bool
 	w.allotment = a
 	pages, err := w.transact(group, u)
 	clear(w.puts)
-	clear(w.killed)
-	w.puts, w.killed, w.ids = recycle(w.puts), recycle(w.killed), recycle(w.ids)
+	clear(w.deletions)
+	w.puts, w.deletions, w.ids = recycle(w.puts), recycle(w.deletions), recycle(w.ids)
 	w.values, w.blob = recycle(w.values), recycle(w.blob)
 	if err != nil {
 		_ = s.fail(err)
@@ -93,7 +93,7 @@ func (w *writer) transact(group []proposal, u urgency) (pages int64, err error) 
 		w.commit--
 		return tx.Size() / pageSize, nil
 	}
-	if err := s.trip.commit(tx); err != nil {
+	if err := s.logger.commit(tx); err != nil {
 		return 0, fmt.Errorf("a write or sync failed, so what is on disk is unknown (%w); check the disk, then start again", err)
 	}
 	err = s.db.View(func(tx *bolt.Tx) error {
@@ -109,7 +109,8 @@ func (w *writer) stage(tx *bolt.Tx, group []proposal, u urgency) (err error) {
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
 
-	if w.snapshot, err = takeSnapshot(tx); err != nil {
+	w.snapshot, err = takeSnapshot(tx)
+	if err != nil {
 		return damaged(s.dir, err)
 	}
 	w.bucket = tx.Bucket(storeBucket)
@@ -119,7 +120,7 @@ func (w *writer) stage(tx *bolt.Tx, group []proposal, u urgency) (err error) {
 	}
 	clear(w.verified)
 
-	if err := w.gather(group); err != nil {
+	if err := w.collectChanges(group); err != nil {
 		return err
 	}
 	if err := w.write(u); err != nil {
@@ -130,7 +131,7 @@ func (w *writer) stage(tx *bolt.Tx, group []proposal, u urgency) (err error) {
 
 func (w *writer) write(u urgency) error {
 	// Compaction comes first: it can read only what earlier commits wrote, and
-	// a record that it sheds now needs no tombstone.
+	// a record that it drops now needs no tombstone.
 	if err := w.compact(u); err != nil {
 		return err
 	}
@@ -143,10 +144,10 @@ func (w *writer) write(u urgency) error {
 	return w.putHead()
 }
 
-// gather lists the records to write, and marks those to delete.
-func (w *writer) gather(group []proposal) error {
+// collectChanges lists the records to write, and marks those to delete.
+func (w *writer) collectChanges(group []proposal) error {
 	x, stored := w.store.index, w.head.lastID
-	var stillborn []int // in w.puts: deleted before they were ever written
+	var cancelled []int // in w.puts: deleted before they were ever written
 	for i := range group {
 		p := &group[i]
 		if p.err != nil || len(p.puts)+len(p.deletes) == 0 {
@@ -167,15 +168,15 @@ func (w *writer) gather(group []proposal) error {
 		for _, id := range p.deletes {
 			if id > stored {
 				if at, ok := slices.BinarySearchFunc(w.puts, id, func(r record, id uint64) int { return cmp.Compare(r.id, id) }); ok {
-					stillborn = append(stillborn, at)
+					cancelled = append(cancelled, at)
 				}
 			} else if c, slot, ok := x.find(id); ok && !c.isDead(slot) {
-				x.kill(c, slot)
-				w.killed = append(w.killed, casualty{id, c})
+				x.markDead(c, slot)
+				w.deletions = append(w.deletions, deletion{id, c})
 			}
 		}
 	}
-	for _, at := range stillborn {
+	for _, at := range cancelled {
 		w.puts[at].id = 0
 	}
 	w.puts = slices.DeleteFunc(w.puts, func(r record) bool { return r.id == 0 })
@@ -200,8 +201,8 @@ func (w *writer) putChunks(records []record) error {
 // putTombstones logs the dead records that are still in the file.
 func (w *writer) putTombstones() error {
 	x := w.store.index
-	for _, dead := range w.killed {
-		if !dead.chunk.gone {
+	for _, dead := range w.deletions {
+		if !dead.chunk.dropped {
 			w.ids = append(w.ids, dead.id)
 		}
 	}
@@ -286,13 +287,15 @@ func (w *writer) deleteBlob(k key, size, stride int) error {
 		}
 		// A damaged header would have bbolt free the pages of other runs.
 		seg, _, err := w.segment(e)
-		switch {
-		case err != nil:
-		case seg.key != k:
-			err = errSegmentMissing
-		case e.flags == bucketFlag:
+		if err != nil {
+			return err
+		}
+		if seg.key != k {
+			return errSegmentMissing
+		}
+		if e.flags == bucketFlag {
 			err = w.bucket.DeleteBucket(k[:])
-		default:
+		} else {
 			err = w.bucket.Delete(k[:])
 		}
 		if err != nil {

@@ -6,72 +6,74 @@ import (
 	"slices"
 )
 
-// rescue looks beyond the tree of a damaged file, and replaces the survey's
+// salvage looks beyond the tree of a damaged file, and replaces the scan's
 // contents with the best that it can put together.
 //
-// Free pages are full of the past, so what is found outside the tree may hold
+// Free pages keep old segments, so what is found outside the tree may hold
 // records that were deleted. The head's digests are the proof: when they match,
 // the blobs chosen are exactly those of the last commit.
-func (s *survey) rescue() (chunksProven, removalsProven bool, err error) {
-	commitProven, err := s.findLastCommit(s.ownStrays())
+func (s *scan) salvage() (chunksProven, removalsProven bool, err error) {
+	commitProven, err := s.findLastCommit(s.ownOrphans())
 	if err != nil {
 		return false, false, err
 	}
-	if s.hasHead && s.index.digest != s.head.chunks && len(s.holes) == 0 && len(s.faults) == 0 {
-		s.holes = append(s.holes, everywhere) // a sound tree of the wrong things
+	if s.hasHead && s.index.digest != s.head.chunks && len(s.lostRanges) == 0 && len(s.blobErrors) == 0 {
+		s.lostRanges = append(s.lostRanges, allKeys) // an intact tree with the wrong chunks
 	}
 
-	base, chunks := s.sift(s.ownStrays())
-	mended, unread := s.mendStubs(base)
-	base = append(base, mended...)
+	base, chunks := s.selectOrphans(s.ownOrphans())
+	repaired, unread := s.rebuildHeaders(base)
+	base = append(base, repaired...)
 
-	// Each attempt dares more than the one before.
-	s.contents = choose(base)
+	// Each attempt takes in less certain segments than the one before.
+	s.contents = decodeContents(base)
 	proven := func() bool { return s.hasHead && s.index.digest == s.head.chunks }
 	if !proven() {
-		remnants := s.remnants(unread)
-		for _, extra := range [][]segment{remnants, chunks, slices.Concat(remnants, chunks)} {
-			if s.contents = choose(base, extra); proven() {
+		carved := s.rebuildChunks(unread)
+		for _, extra := range [][]segment{carved, chunks, slices.Concat(carved, chunks)} {
+			s.contents = decodeContents(base, extra)
+			if proven() {
 				break
 			}
 		}
 		if !proven() { // a chunk found outside the tree may lack its directory too
-			s.contents = choose(base, remnants, chunks, s.remnants(nil))
+			s.contents = decodeContents(base, carved, chunks, s.rebuildChunks(nil))
 		}
 	}
 	return commitProven && proven(), commitProven && proven() && s.tombstonesProven(), nil
 }
 
-// ownStrays returns the segments outside the tree that belong to this store.
-func (s *survey) ownStrays() []segment {
-	strays := slices.Collect(s.strays())
+// ownOrphans returns the segments outside the tree that belong to this store.
+func (s *scan) ownOrphans() []segment {
+	orphans := slices.Collect(s.orphans())
 	if !s.hasHead {
-		witnesses := s.segments
-		if len(witnesses) == 0 {
-			witnesses = strays
+		voters := s.segments
+		if len(voters) == 0 {
+			voters = orphans
 		}
 		votes := map[uint64]int{}
-		for _, seg := range witnesses {
-			if votes[seg.store]++; votes[seg.store] > votes[s.store] {
+		for _, seg := range voters {
+			votes[seg.store]++
+			if votes[seg.store] > votes[s.store] {
 				s.store = seg.store
 			}
 		}
 	}
-	return slices.DeleteFunc(strays, func(seg segment) bool { return seg.store != s.store })
+	return slices.DeleteFunc(orphans, func(seg segment) bool { return seg.store != s.store })
 }
 
-// findLastCommit moves the survey to the tree of the last commit, if the way
+// findLastCommit moves the scan to the tree of the last commit, if the way
 // to it was lost, and reports whether it is sure to be there.
-func (s *survey) findLastCommit(strays []segment) (bool, error) {
+func (s *scan) findLastCommit(orphans []segment) (bool, error) {
 	last := s.commit
-	for _, seg := range strays {
+	for _, seg := range orphans {
 		if s.metaLost && seg.key == headKey && (s.commit == 0 || seg.commit == s.commit+1) {
 			last = max(last, seg.commit)
 		}
 	}
 	if last != s.commit || !s.hasHead {
 		if found := s.findTree(last); found != nil {
-			found.flaws, found.metaLost = s.flaws, s.metaLost
+			found.corruptions, found.metaLost = s.corruptions, s.metaLost
 			sure := !s.metaLost || s.commit != 0 // with no meta page at all, a later commit may be gone
 			*s = *found
 			return sure, nil
@@ -81,7 +83,7 @@ func (s *survey) findLastCommit(strays []segment) (bool, error) {
 	if s.commit == 0 {
 		s.commit = last
 	}
-	for _, seg := range strays {
+	for _, seg := range orphans {
 		if seg.key != headKey || s.hasHead || seg.commit != s.commit {
 			continue
 		}
@@ -95,13 +97,13 @@ func (s *survey) findLastCommit(strays []segment) (bool, error) {
 }
 
 // lostMetaIsOlder reads the commit number from the meta page that fails its checksum.
-func (s *survey) lostMetaIsOlder() bool {
+func (s *scan) lostMetaIsOlder() bool {
 	at := int((s.commit+1)%2)*pageSize + metaEnd - 16
 	return s.commit != 0 && at+8 <= len(s.image) && native.Uint64(s.image[at:]) == s.commit-1
 }
 
-// findTree tries every page as the root of a flawless tree of that commit.
-func (s *survey) findTree(commit uint64) *survey {
+// findTree tries every page as the root of an undamaged tree of that commit.
+func (s *scan) findTree(commit uint64) *scan {
 	for page := uint64(2); ; page++ {
 		root, err := s.node(page)
 		if err != nil {
@@ -117,16 +119,17 @@ func (s *survey) findTree(commit uint64) *survey {
 		if seg, _, err := s.segment(e); err != nil || seg.key != headKey || seg.commit != commit || seg.store != s.store {
 			continue
 		}
-		found := &survey{fileSize: s.fileSize, commit: commit, walk: newWalk(s.image)}
-		found.visit(root, nil, everywhere, 0)
-		if found.understand() == nil && len(found.flaws) == 0 {
+		found := &scan{fileSize: s.fileSize, commit: commit, walk: newWalk(s.image)}
+		found.visit(root, nil, allKeys, 0)
+		err = found.decode()
+		if err == nil && len(found.corruptions) == 0 {
 			return found
 		}
 	}
 }
 
-// sift returns the segments to rely on, and the stray chunks that might fill a hole.
-func (s *survey) sift(strays []segment) (base, chunks []segment) {
+// selectOrphans returns the segments to rely on, and the orphaned chunks that might fill a lost range.
+func (s *scan) selectOrphans(orphans []segment) (base, chunks []segment) {
 	type version struct {
 		key    key
 		commit uint64
@@ -136,12 +139,16 @@ func (s *survey) sift(strays []segment) (base, chunks []segment) {
 		inTree[version{seg.key.at(0), seg.commit}] = true
 	}
 	base = slices.Clone(s.segments)
-	for _, seg := range strays {
-		switch {
-		case inTree[version{seg.key.at(0), seg.commit}]:
+	for _, seg := range orphans {
+		if inTree[version{seg.key.at(0), seg.commit}] {
 			base = append(base, seg)
-		case s.commit != 0 && seg.commit > s.commit: // never committed
-		case !slices.ContainsFunc(s.holes, func(h hole) bool { return h.contains(seg.key) }):
+			continue
+		}
+		uncommitted := s.commit != 0 && seg.commit > s.commit
+		if uncommitted || !slices.ContainsFunc(s.lostRanges, func(h keyRange) bool { return h.contains(seg.key) }) {
+			continue
+		}
+		switch {
 		case seg.key.class() == classChunk && seg.key.number() >= s.head.floor:
 			chunks = append(chunks, seg)
 		case seg.key.class() == classTombstones && (!s.hasHead || s.logged != s.head.tombstones):
@@ -158,14 +165,14 @@ func wholeBlob(k key, blob []byte) segment {
 	return segment{key: k, commit: rebuilt, total: len(blob), length: len(blob), payload: blob}
 }
 
-// mendStubs gives new headers to the stubs whose payloads speak for
-// themselves, or whose blobs have other segments. It returns the rest.
-func (s *survey) mendStubs(known []segment) (mended []segment, unread []stub) {
+// rebuildHeaders gives new headers to the headerless segments whose payloads
+// describe themselves, or whose blobs have other segments. It returns the rest.
+func (s *scan) rebuildHeaders(known []segment) (repaired []segment, unread []headerlessSegment) {
 	siblings := map[key]segment{}
 	for _, seg := range known {
 		siblings[seg.key.at(0)] = seg
 	}
-	for _, st := range s.stubs {
+	for _, st := range s.headerless {
 		seg, ok := siblings[st.key.at(0)]
 		d, isChunk := parseDirectory(st.bytes)
 		switch {
@@ -182,35 +189,36 @@ func (s *survey) mendStubs(known []segment) (mended []segment, unread []stub) {
 			unread = append(unread, st)
 			continue
 		}
-		if seg.payload = st.bytes[:min(seg.length, len(st.bytes))]; len(seg.payload) > 0 {
-			mended = append(mended, seg)
+		seg.payload = st.bytes[:min(seg.length, len(st.bytes))]
+		if len(seg.payload) > 0 {
+			repaired = append(repaired, seg)
 		}
 	}
-	return mended, unread
+	return repaired, unread
 }
 
-// remnants finds, one by one, the records of chunks that have lost their
+// rebuildChunks finds, one by one, the records of chunks that have lost their
 // directories, and packs them into new chunks.
-func (s *survey) remnants(unread []stub) (found []segment) {
+func (s *scan) rebuildChunks(unread []headerlessSegment) (found []segment) {
 	for _, st := range unread {
 		if st.key.class() == classChunk {
 			last := uint64(math.MaxUint64)
 			if st.limit.class() == classChunk {
 				last = st.limit.number() - 1
 			}
-			found = append(found, s.scavenge(st.bytes, st.key.number(), last)...)
+			found = append(found, s.carveRecords(st.bytes, st.key.number(), last)...)
 		}
 	}
 	for _, src := range s.sources {
 		if src.chunk == nil {
-			found = append(found, s.scavenge(src.blob.join(new([]byte), maxBlob), src.first, math.MaxUint64)...)
+			found = append(found, s.carveRecords(src.blob.join(new([]byte), maxBlob), src.first, math.MaxUint64)...)
 		}
 	}
 	return found
 }
 
-// scavenge makes a chunk of each unbroken stretch of records in b.
-func (s *survey) scavenge(b []byte, first, last uint64) (chunks []segment) {
+// carveRecords makes a chunk of each unbroken stretch of records in b.
+func (s *scan) carveRecords(b []byte, first, last uint64) (chunks []segment) {
 	if s.hasHead {
 		last = min(last, s.head.lastID)
 	}
@@ -221,11 +229,14 @@ func (s *survey) scavenge(b []byte, first, last uint64) (chunks []segment) {
 			if !ok {
 				break
 			}
-			stretch, at, first = append(stretch, r), min(at+r.size(), len(b)), r.id+1
+			stretch = append(stretch, r)
+			at = min(at+r.size(), len(b))
+			first = r.id + 1
 		}
 		for len(stretch) > 0 {
 			blob, n := appendChunk(nil, stretch, s.store)
-			chunks, stretch = append(chunks, wholeBlob(makeKey(classChunk, stretch[0].id, 0), blob)), stretch[n:]
+			chunks = append(chunks, wholeBlob(makeKey(classChunk, stretch[0].id, 0), blob))
+			stretch = stretch[n:]
 		}
 	}
 	return chunks
@@ -233,7 +244,7 @@ func (s *survey) scavenge(b []byte, first, last uint64) (chunks []segment) {
 
 // tombstonesProven reports whether the last commit's tombstones are all there.
 // Retired batches, which are older than those, do no harm.
-func (s *survey) tombstonesProven() bool {
+func (s *scan) tombstonesProven() bool {
 	d := s.logged
 	for _, t := range s.index.tombstones {
 		if d == s.head.tombstones {
@@ -245,19 +256,19 @@ func (s *survey) tombstonesProven() bool {
 }
 
 // gaps returns the ranges of ids that no chunk covers, where one may be missing.
-func (s *survey) gaps() (gaps []Damage) {
-	holes := slices.Clone(s.holes)
+func (s *scan) gaps() (gaps []Damage) {
+	lostRanges := slices.Clone(s.lostRanges)
 	for _, seg := range s.segments { // a chunk may have lost only its directory
 		if c := s.index.floor(seg.key.number()); seg.key.class() == classChunk && (c == nil || c.first() != seg.key.number() || c.size() != seg.total) {
-			holes = append(holes, hole{seg.key, s.nextChunkKey(seg.key)})
+			lostRanges = append(lostRanges, keyRange{seg.key, s.nextChunkKey(seg.key)})
 		}
 	}
-	if s.metaLost || len(holes) == 0 {
-		holes = append(holes, everywhere)
+	if s.metaLost || len(lostRanges) == 0 {
+		lostRanges = append(lostRanges, allKeys)
 	}
 	add := func(first, last uint64) {
 		from, to := makeKey(classChunk, first, 0), makeKey(classChunk, last, math.MaxUint32)
-		if first <= last && slices.ContainsFunc(holes, func(h hole) bool { return h.first.compare(to) <= 0 && from.compare(h.last) <= 0 }) {
+		if first <= last && slices.ContainsFunc(lostRanges, func(h keyRange) bool { return h.first.compare(to) <= 0 && from.compare(h.last) <= 0 }) {
 			gaps = append(gaps, Damage{First: first, Last: last, Cause: "any records in this range are lost"})
 		}
 	}
@@ -277,11 +288,11 @@ func (s *survey) gaps() (gaps []Damage) {
 }
 
 // nextChunkKey returns the first key in the tree that belongs to a later blob than k.
-func (s *survey) nextChunkKey(k key) key {
+func (s *scan) nextChunkKey(k key) key {
 	for _, seg := range s.segments {
 		if seg.key.at(0).compare(k) > 0 {
 			return seg.key
 		}
 	}
-	return everywhere.last
+	return allKeys.last
 }
