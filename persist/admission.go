@@ -18,10 +18,14 @@ func (s *Store) Secure(cost int64) error {
 		return err
 	}
 	need := demand{bytes: cost}.pages()
-	if need <= s.space.room().offered || need <= s.space.grow(need).offered {
-		return nil
+	room := s.space.room()
+	if need > room.unreserved {
+		room = s.space.grow(need)
 	}
-	return s.space.full()
+	if need > room.unreserved {
+		return s.space.full()
+	}
+	return nil
 }
 
 // Reclaim is a barrier for a caller that [Store.Secure] has refused. Once all earlier

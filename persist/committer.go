@@ -42,31 +42,49 @@ func (q *queue) reset() {
 	q.proposals, q.puts, q.deletes = recycle(q.proposals), recycle(q.puts), recycle(q.deletes)
 }
 
-// serve is the committer. There is no timer: a commit takes whatever gathered
+// runCommitter is the committer. There is no timer: a commit takes whatever gathered
 // during the one before. With nothing waiting, it compacts a step at a time.
-func (s *Store) serve() {
+//
+// Beside the invariants of [Store], it keeps these:
+//
+//  1. Proposals are decided in order, so one that waits for room holds up all behind it.
+//  2. A proposal with an error is never applied, in part or whole.
+//  3. A commit starts only when the file has the pages for all that it can write.
+//  4. A callback runs after the sync of its commit, and after lastID has moved.
+func (s *Store) runCommitter() {
 	var q queue
-	for untidy := true; s.take(&q, untidy); q.reset() {
+	mayCompact := true
+	for {
+		open := s.takeQueue(&q, mayCompact)
+		if !open {
+			return
+		}
 		if len(q.proposals) == 0 {
-			untidy = s.compact(routine)
+			mayCompact = s.compact(routine)
 			continue
 		}
-		for waiting := q.proposals; len(waiting) > 0; {
-			n := s.decide(waiting)
-			for _, p := range waiting[:n] {
-				if p.done != nil {
-					p.done(p.err)
-				}
-			}
-			waiting = waiting[n:]
-		}
-		untidy = true
+		s.commitAll(q.proposals)
+		q.reset()
+		mayCompact = true
 	}
 }
 
-// take swaps q for the store's queue, and waits for a proposal unless there
-// are chores to do. It returns false once the store is closed and drained.
-func (s *Store) take(q *queue, chores bool) bool {
+// commitAll commits or refuses each proposal, and calls back in order.
+func (s *Store) commitAll(waiting []proposal) {
+	for len(waiting) > 0 {
+		n := s.commitGroup(waiting)
+		for _, p := range waiting[:n] {
+			if p.done != nil {
+				p.done(p.err)
+			}
+		}
+		waiting = waiting[n:]
+	}
+}
+
+// takeQueue swaps q for the store's queue, and waits for a proposal unless there
+// may be something to compact. It returns false once the store is closed and drained.
+func (s *Store) takeQueue(q *queue, mayCompact bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.queue.proposals) == 0 {
@@ -74,7 +92,7 @@ func (s *Store) take(q *queue, chores bool) bool {
 			s.running = false
 			return false
 		}
-		if chores {
+		if mayCompact {
 			return true
 		}
 		s.wake.Wait()
@@ -83,9 +101,9 @@ func (s *Store) take(q *queue, chores bool) bool {
 	return true
 }
 
-// decide settles some leading proposals with at most one commit, and returns
+// commitGroup commits or refuses some leading proposals with at most one commit, and returns
 // how many. It returns 0 if it could only work towards room for the first.
-func (s *Store) decide(waiting []proposal) int {
+func (s *Store) commitGroup(waiting []proposal) int {
 	var wanted demand
 	n := 0
 	for ; n < len(waiting) && wanted.bytes < maxGroup; n++ {
@@ -94,14 +112,15 @@ func (s *Store) decide(waiting []proposal) int {
 	group := waiting[:n]
 
 	if wanted != (demand{}) && s.Err() == nil {
-		room := s.secure(wanted)
+		room := s.preallocate(wanted)
 		admitted, n := s.admit(group, room)
 		if n == 0 {
 			s.makeRoom(&group[0], room)
 			return 0
 		}
-		if group = group[:n]; admitted != (demand{}) {
-			s.commit(group, room.allot(admitted))
+		group = group[:n]
+		if admitted != (demand{}) {
+			s.commit(group, room.budgetFor(admitted))
 		}
 	}
 	if err := s.Err(); err != nil {
@@ -113,9 +132,10 @@ func (s *Store) decide(waiting []proposal) int {
 }
 
 // commit applies a group, and tells the observer.
-func (s *Store) commit(group []proposal, a allotment) {
+func (s *Store) commit(group []proposal, b budget) {
 	start := time.Now()
-	if !s.writer.apply(group, a, routine) || s.onCommit == nil {
+	committed := s.writer.apply(group, b, routine)
+	if !committed || s.onCommit == nil {
 		return
 	}
 	records := 0
@@ -134,13 +154,15 @@ func (s *Store) admit(group []proposal, room room) (admitted demand, n int) {
 	for ; n < len(group); n++ {
 		p := &group[n]
 		more := admitted.plus(p, s.LastID())
+		if more == admitted { // it needs no room
+			continue
+		}
 		switch {
-		case more == admitted:
 		case p.reclaim > 0 && n > 0: // the removals before it may free what it wants
 			return admitted, n
-		case p.refusable && more.pages() > room.offered:
+		case p.refusable && more.pages() > room.unreserved:
 			// The first in line may get room from compaction.
-			if s.index.untidy(urgent) {
+			if s.index.needsCompaction(urgent) {
 				return admitted, n
 			}
 			p.err = s.space.full()
@@ -156,32 +178,35 @@ func (s *Store) admit(group []proposal, room room) (admitted demand, n int) {
 // makeRoom takes one step towards a decision on p, which does not fit.
 func (s *Store) makeRoom(p *proposal, room room) {
 	need := demand{}.plus(p, s.LastID()).pages()
+	compacted := s.compact(urgent)
+	if compacted {
+		return
+	}
 	switch {
-	case s.compact(urgent):
-	case p.refusable && need > room.offered:
+	case p.refusable && need > room.unreserved:
 		p.err = s.space.full()
 	case room.pinned > 0:
 		time.Sleep(time.Millisecond) // bbolt has no signal for the end of a reader
 	default:
 		// The reserve is spent. Passing MaxSize is better than stopping.
-		if err := s.space.overdraw(need); err != nil {
+		if err := s.space.growPastLimit(need); err != nil {
 			p.err = s.fail(err)
 		}
 	}
 }
 
 // compact commits one step of compaction, and reports whether there was one.
-func (s *Store) compact(u urgency) bool {
-	if s.Err() != nil || !s.index.untidy(u) {
+func (s *Store) compact(pol policy) bool {
+	if s.Err() != nil || !s.index.needsCompaction(pol) {
 		return false
 	}
-	return s.writer.apply(nil, s.secure(demand{}).allot(demand{}), u)
+	return s.writer.apply(nil, s.preallocate(demand{}).budgetFor(demand{}), pol)
 }
 
-// secure grows the file, if it must and can, to hold d and the reserve.
-func (s *Store) secure(d demand) room {
-	want := d.pages() + d.chores()
-	if room := s.space.room(); room.tail >= want && room.offered >= want {
+// preallocate grows the file, if it must and can, to hold d and the reserve.
+func (s *Store) preallocate(d demand) room {
+	want := d.pages() + d.compactionPages()
+	if room := s.space.room(); room.tail >= want && room.unreserved >= want {
 		return room
 	}
 	// bbolt frees the last commit's pages when a transaction begins, and

@@ -2,9 +2,9 @@ package persist
 
 import "slices"
 
-// An urgency says when dead records are worth the rewriting of live ones: once
+// A policy says when dead records are worth the rewriting of live ones: once
 // ratio times their bytes, less some slack, exceed the live bytes.
-type urgency struct {
+type policy struct {
 	ratio int64
 	slack int64
 }
@@ -12,9 +12,9 @@ type urgency struct {
 var (
 	// Routine compaction moves less than a byte for each that it frees. The
 	// slack spares a short queue, whose chunks are about to empty anyway.
-	routine = urgency{ratio: 1, slack: 1 << 20}
+	routine = policy{ratio: 1, slack: 1 << 20}
 	// Urgent compaction is the alternative to refusing a batch.
-	urgent = urgency{ratio: 16, slack: 2 * pageSize}
+	urgent = policy{ratio: 16, slack: 2 * pageSize}
 )
 
 const (
@@ -24,11 +24,11 @@ const (
 	maxSmallChunks = 128
 )
 
-func (u urgency) sparse(c *chunk) bool { return int64(c.deadBytes)*u.ratio > int64(c.liveBytes) }
+func (pol policy) sparse(c *chunk) bool { return int64(c.deadBytes)*pol.ratio > int64(c.liveBytes) }
 
 // hasExcessDeadBytes implies that some chunk is sparse.
-func (x *index) hasExcessDeadBytes(u urgency) bool {
-	return (x.deadBytes-u.slack)*u.ratio > x.liveBytes
+func (x *index) hasExcessDeadBytes(pol policy) bool {
+	return (x.deadBytes-pol.slack)*pol.ratio > x.liveBytes
 }
 
 // hasStaleTombstones reports whether most tombstones have outlived their records. The
@@ -37,19 +37,19 @@ func (x *index) hasStaleTombstones() bool {
 	return len(x.tombstones) > 1 && x.logged > 2*uint64(x.dead)
 }
 
-// untidy reports whether compaction has work that it should not put off.
-func (x *index) untidy(u urgency) bool {
-	return len(x.emptied) > 0 || x.hasExcessDeadBytes(u) || x.hasStaleTombstones()
+// needsCompaction reports whether compaction has work that it should not put off.
+func (x *index) needsCompaction(pol policy) bool {
+	return len(x.emptied) > 0 || x.hasExcessDeadBytes(pol) || x.hasStaleTombstones()
 }
 
-// compact does as much as the commit's allotment pays for, cheapest gains first.
-func (w *writer) compact(u urgency) error {
+// compact does as much as the commit's budget pays for, cheapest gains first.
+func (w *writer) compact(pol policy) error {
 	x := w.store.index
 	for len(x.emptied) > 0 {
-		if w.chores < editPages {
+		if w.compactionPages < editPages {
 			return nil
 		}
-		w.chores -= editPages
+		w.compactionPages -= editPages
 		c := x.emptied[0]
 		x.emptied[0], x.emptied = nil, x.emptied[1:]
 		if err := w.drop(c); err != nil {
@@ -61,16 +61,16 @@ func (w *writer) compact(u urgency) error {
 	}
 	// The snapshot lacks what this commit writes, so the cursor only moves forward,
 	// and small chunks are merged only by a commit that merges no sparse ones.
-	if !x.hasExcessDeadBytes(u) {
+	if !x.hasExcessDeadBytes(pol) {
 		_, err := w.merge(w.smallChunks())
 		return err
 	}
-	window := w.sparseChunks(u)
+	window := w.sparseChunks(pol)
 	if len(window) == 0 {
 		w.cursor = 0
-		window = w.sparseChunks(u)
+		window = w.sparseChunks(pol)
 	}
-	for len(window) > 0 && x.hasExcessDeadBytes(u) {
+	for len(window) > 0 && x.hasExcessDeadBytes(pol) {
 		merged, err := w.merge(window)
 		if !merged {
 			return err
@@ -79,7 +79,7 @@ func (w *writer) compact(u urgency) error {
 		if w.cursor == 0 { // past the highest id there is
 			break
 		}
-		window = w.sparseChunks(u)
+		window = w.sparseChunks(pol)
 	}
 	return nil
 }
@@ -99,11 +99,11 @@ func (w *writer) retireTombstones() error {
 			x.each(first, last, func(c *chunk, slot int) { w.deletions = append(w.deletions, deletion{c.id(slot), c}) })
 		})
 		cost := editPages + tombstoneCost(len(w.deletions)-before, w.head.lastID)/pageSize
-		if cost > w.chores {
+		if cost > w.compactionPages {
 			w.deletions = w.deletions[:before]
 			return nil
 		}
-		w.chores -= cost
+		w.compactionPages -= cost
 		x.tombstones[0], x.tombstones = nil, x.tombstones[1:]
 		x.logged -= t.ids
 		w.head.tombstones.remove(t.blob)
@@ -129,19 +129,19 @@ func (t *liveTotal) fits(first, last *chunk) bool {
 
 // sparseChunks returns the next sparse chunk after the cursor, and those after it that
 // are worth taking along.
-func (w *writer) sparseChunks(u urgency) []*chunk {
+func (w *writer) sparseChunks(pol policy) []*chunk {
 	w.window = w.window[:0]
 	var total liveTotal
 	for _, c := range w.store.index.from(w.cursor) {
 		if len(w.window) == 0 {
-			if u.sparse(c) {
+			if pol.sparse(c) {
 				w.window = append(w.window, c)
 				total.add(c)
 			}
 			continue
 		}
 		total.add(c)
-		worthMerging := u.sparse(c) || c.size() < smallChunk
+		worthMerging := pol.sparse(c) || c.size() < smallChunk
 		if len(w.window) == maxSmallChunks || !worthMerging || !total.fits(w.window[0], c) {
 			break
 		}
@@ -174,7 +174,7 @@ func (w *writer) smallChunks() []*chunk {
 }
 
 // merge rewrites neighbouring chunks as one, without their dead records, if
-// the allotment pays for it.
+// the budget pays for it.
 func (w *writer) merge(window []*chunk) (merged bool, err error) {
 	if len(window) == 0 {
 		return false, nil
@@ -184,10 +184,10 @@ func (w *writer) merge(window []*chunk) (merged bool, err error) {
 		total.add(c)
 	}
 	cost := 2*editPages + pagesFor(int64(min(total.bytes+10*total.count, maxChunk)))
-	if cost > w.chores {
+	if cost > w.compactionPages {
 		return false, nil
 	}
-	w.chores -= cost
+	w.compactionPages -= cost
 	w.moved, w.sources = w.moved[:0], w.sources[:0]
 	for _, c := range window {
 		w.blob, err = w.appendBlob(w.blob[:0], c.key())

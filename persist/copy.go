@@ -91,7 +91,7 @@ func (c *copier) finish(original *Report) error {
 	return c.flush(func() error {
 		s.writer.head.lastID, s.writer.head.applied = original.LastID, original.applied
 		s.writer.changed = true
-		s.writer.apply(nil, allotment{run: 1}, routine)
+		s.writer.apply(nil, budget{run: 1}, routine)
 		return s.Err()
 	})
 }

@@ -81,7 +81,7 @@ func FuzzFile(f *testing.F) {
 	sp := newFixture(f, 1)
 	var nodes []int
 	for page, seen := range sp.scan.seen {
-		if seen || page < 2 || sp.scan.sound[page] && native.Uint64(sp.file[page*pageSize:]) == uint64(page) {
+		if seen || page < 2 || sp.scan.accounted[page] && native.Uint64(sp.file[page*pageSize:]) == uint64(page) {
 			nodes = append(nodes, page)
 			f.Add(uint16(len(nodes)-1), uint16(10), []byte{0xff}, uint32(0))
 		}

@@ -61,51 +61,55 @@ func pagesFor(bytes int64) int64 { return (bytes+bytes/5)/pageSize + 1 }
 
 func (d demand) pages() int64 { return commitPages + pagesFor(d.bytes) }
 
-// chores is how much compaction should go with d, so that it keeps pace.
-func (d demand) chores() int64 { return min(128+d.deletes/4, 2048) }
+// compactionPages is how much compaction should go with d, so that it keeps pace.
+func (d demand) compactionPages() int64 { return min(128+d.deletes/4, 2048) }
 
 // room is what the file has to give.
 type room struct {
-	tail    int64 // beyond bbolt's high-water mark, in one piece
-	free    int64 // below it, in any number of pieces
-	pinned  int64 // free once the readers of the moment have finished
-	pieces  int64 // at most this many
-	offered int64 // what Refusable batches may have: all the above less the reserve
+	tail       int64 // beyond bbolt's high-water mark, in one run
+	free       int64 // below it, in any number of fragments
+	pinned     int64 // free once the readers of the moment have finished
+	fragments  int64 // of free, at most
+	unreserved int64 // what Refusable batches may have: all the above less the reserve
 }
 
 func (r room) usable() int64 { return r.tail + r.free }
 
-// An allotment is the space that one commit is sure to get.
-type allotment struct {
-	run    int   // the longest run of pages that it may ask for
-	chores int64 // pages for compaction
+// A budget is the space that one commit is sure to get.
+type budget struct {
+	run             int   // the longest run of pages that it may ask for
+	compactionPages int64 // the most that compaction may use
 }
 
-// allot fits d, and what compaction it can, in r. A run of n pages is found
-// unless every piece is shorter, which leaves at most n-1 pages of each unused.
+// budgetFor fits d, and what compaction it can, in r. A run of n pages is found
+// unless every fragment is shorter, which leaves at most n-1 pages of each unused.
 // So a fragmented file with no tail gets short runs, down to single pages.
-func (r room) allot(d demand) allotment {
-	a := allotment{run: maxRun, chores: min(d.chores(), r.usable()-d.pages())}
-	for a.run > 1 && r.tail+max(0, r.free-r.pieces*int64(a.run-1)) < d.pages()+a.chores {
-		a.run /= 2
+func (r room) budgetFor(d demand) budget {
+	b := budget{run: maxRun, compactionPages: min(d.compactionPages(), r.usable()-d.pages())}
+	for b.run > 1 && r.tail+max(0, r.free-r.fragments*int64(b.run-1)) < d.pages()+b.compactionPages {
+		b.run /= 2
 	}
-	return a
+	return b
 }
 
-// space accounts for the file's pages.
+// space accounts for the file's pages. It is safe for concurrent use.
+//
+//  1. The file's blocks up to size are allocated, and size never falls while the store is open.
+//  2. The other counts are those of the last write transaction; only the committer updates them.
+//  3. mu guards the counts. The callers of roomAt, sizeLimit, growthStep and extend hold it.
 type space struct {
 	file  *os.File
 	limit int64 // MaxSize in bytes, or 0
 
 	mu          sync.Mutex
 	size        int64 // of the file
-	mark        int64 // bbolt's high-water mark
+	highWater   int64 // the first page that bbolt has never used
 	free        int64
 	pinned      int64
 	overflow    int64
 	reserve     int64
 	reclaimable int64 // by urgent compaction, roughly
-	obstacle    error // why the file last failed to grow
+	growthErr   error // why the file last failed to grow
 }
 
 func (s *space) init(f *os.File, limit, fileBytes int64) {
@@ -114,11 +118,11 @@ func (s *space) init(f *os.File, limit, fileBytes int64) {
 }
 
 // update takes the state of things after a write transaction.
-func (s *space) update(db *bolt.DB, mark int64, x *index) {
+func (s *space) update(db *bolt.DB, highWater int64, x *index) {
 	stats := db.Stats()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.size, s.mark = max(s.size, mark), mark
+	s.size, s.highWater = max(s.size, highWater), highWater
 	s.free, s.pinned, s.overflow = int64(stats.FreePageN), int64(stats.PendingPageN), x.overflow
 	s.reserve = minReserve + (x.liveBytes/64+x.live*tombstoneBytes)/pageSize
 	s.reclaimable = max(0, x.deadBytes-x.liveBytes/urgent.ratio) / pageSize
@@ -131,18 +135,18 @@ func (s *space) room() room {
 }
 
 func (s *space) roomAt(size int64) room {
-	r := room{tail: max(0, size-s.mark-1), free: s.free, pinned: s.pinned} // bbolt wants one spare
-	// Between any two free pieces there is the first page of a run.
-	r.pieces = s.mark - s.free - s.overflow + 1
-	r.offered = r.usable() + r.pinned - s.reserve
+	r := room{tail: max(0, size-s.highWater-1), free: s.free, pinned: s.pinned} // bbolt wants one spare
+	// Between any two free fragments there is the first page of a run.
+	r.fragments = s.highWater - s.free - s.overflow + 1
+	r.unreserved = r.usable() + r.pinned - s.reserve
 	if s.limit != 0 { // the limit may have been lowered
-		r.offered -= max(0, size-s.limit/pageSize)
+		r.unreserved -= max(0, size-s.limit/pageSize)
 	}
 	return r
 }
 
-// ceiling returns the size to which the file could grow, and what stops it there.
-func (s *space) ceiling(limit int64) (int64, error) {
+// sizeLimit returns the size to which the file could grow, and what stops it there.
+func (s *space) sizeLimit(limit int64) (int64, error) {
 	dir := filepath.Dir(s.file.Name())
 	bytes, err := diskFree(dir)
 	if err != nil {
@@ -163,27 +167,27 @@ func (s *space) overLimit() error {
 func (s *space) grow(want int64) room {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.roomAt(s.size); r.tail < want || r.offered < want {
-		s.extend(max(s.mark+1+want+s.reserve, s.size+s.step()), s.limit)
+	if r := s.roomAt(s.size); r.tail < want || r.unreserved < want {
+		s.extend(max(s.highWater+1+want+s.reserve, s.size+s.growthStep()), s.limit)
 	}
 	return s.roomAt(s.size)
 }
 
-// step is the least by which the file grows, if it can.
-func (s *space) step() int64 { return min(max(s.size/8, minGrowth), maxGrowth) }
+// growthStep is the least by which the file grows, if it can.
+func (s *space) growthStep() int64 { return min(max(s.size/8, minGrowth), maxGrowth) }
 
 // headroom is the bytes of the disk that an export leaves for the file to grow.
 func (s *space) headroom() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return 2*s.step()*pageSize + diskMargin
+	return 2*s.growthStep()*pageSize + diskMargin
 }
 
 // extend grows the file towards size.
 func (s *space) extend(size, limit int64) {
-	var ceiling int64
-	ceiling, s.obstacle = s.ceiling(limit)
-	size = min(fileSizeAtLeast(size*pageSize)/pageSize, ceiling)
+	largest, cause := s.sizeLimit(limit)
+	s.growthErr = cause
+	size = min(fileSizeAtLeast(size*pageSize)/pageSize, largest)
 	// A quota, or another program, may leave less than the disk reported.
 	for ; size > s.size; size = fileSizeAtMost((s.size+size)/2*pageSize) / pageSize {
 		err := allocate(s.file, s.size*pageSize, size*pageSize)
@@ -191,17 +195,17 @@ func (s *space) extend(size, limit int64) {
 			s.size = size
 			return
 		}
-		s.obstacle = fmt.Errorf("its file cannot grow (%w)", err)
+		s.growthErr = fmt.Errorf("its file cannot grow (%w)", err)
 	}
 }
 
-// overdraw makes the tail hold need, whatever the limit.
-func (s *space) overdraw(need int64) error {
+// growPastLimit makes the tail hold need, whatever the limit.
+func (s *space) growPastLimit(need int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.extend(s.mark+1+need, 0)
+	s.extend(s.highWater+1+need, 0)
 	if s.roomAt(s.size).usable() < need {
-		return fmt.Errorf("its reserve is spent and %w; free some space and start again", s.obstacle)
+		return fmt.Errorf("its reserve is spent and %w; free some space and start again", s.growthErr)
 	}
 	return nil
 }
@@ -211,7 +215,7 @@ func (s *space) overdraw(need int64) error {
 func (s *space) trim() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	size := fileSizeAtLeast((s.mark+1)*pageSize) / pageSize
+	size := fileSizeAtLeast((s.highWater+1)*pageSize) / pageSize
 	if size >= s.size {
 		return nil
 	}
@@ -226,26 +230,26 @@ var truncate = os.Truncate
 func (s *space) full() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return refusal(s.obstacle)
+	return fullError(s.growthErr)
 }
 
-func refusal(obstacle error) error {
-	return fmt.Errorf("%w: %w; it takes more once messages are consumed or it is given more room", ErrFull, obstacle)
+func fullError(growthErr error) error {
+	return fmt.Errorf("%w: %w; it takes more once messages are consumed or it is given more room", ErrFull, growthErr)
 }
 
-// forecast guesses whether a Refusable batch of that many bytes would fit.
-func (s *space) forecast(bytes int64) error {
+// checkRoom guesses whether a Refusable batch of that many bytes would fit.
+func (s *space) checkRoom(bytes int64) error {
 	need := demand{bytes: min(bytes, 1<<60)}.pages()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if need <= s.roomAt(s.size).offered {
+	if need <= s.roomAt(s.size).unreserved {
 		return nil
 	}
-	size, obstacle := s.ceiling(s.limit)
-	if need <= s.roomAt(size).offered+s.reclaimable {
+	size, growthErr := s.sizeLimit(s.limit)
+	if need <= s.roomAt(size).unreserved+s.reclaimable {
 		return nil
 	}
-	return refusal(obstacle)
+	return fullError(growthErr)
 }
 
 // writeZeros allocates blocks where the system has no call for it.

@@ -9,7 +9,7 @@ import (
 )
 
 func (m *model) usedBytes() (n int64) {
-	m.inspect(func() { n = (m.space.mark - m.space.free - m.space.pinned) * pageSize })
+	m.inspect(func() { n = (m.space.highWater - m.space.free - m.space.pinned) * pageSize })
 	return n
 }
 
@@ -62,9 +62,9 @@ func TestCompactionFinishesWhenIdle(t *testing.T) {
 	deadline := time.Now().Add(time.Minute)
 	for {
 		m.indexMu.Lock()
-		untidy := m.index.untidy(routine)
+		needsCompaction := m.index.needsCompaction(routine)
 		m.indexMu.Unlock()
-		if !untidy {
+		if !needsCompaction {
 			break
 		}
 		if time.Now().After(deadline) {

@@ -156,7 +156,7 @@ func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
 	s.running = true
 	go func() {
 		defer close(s.drained)
-		s.serve()
+		s.runCommitter()
 	}()
 	return s, nil
 }
@@ -188,7 +188,7 @@ func (s *Store) propose(b *Batch, reclaim int64, done func(err error)) {
 	}
 	if !s.running { // closed, but done is still owed its answer
 		s.running = true
-		go s.serve()
+		go s.runCommitter()
 	}
 	s.wake.Signal()
 }
@@ -199,7 +199,7 @@ func (s *Store) Room(bytes int64) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return s.space.forecast(bytes)
+	return s.space.checkRoom(bytes)
 }
 
 // Size returns the size of the store's file in bytes.

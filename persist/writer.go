@@ -23,7 +23,7 @@ type writer struct {
 
 	// The commit under way.
 	snapshot
-	allotment
+	budget
 	bucket   *bolt.Bucket
 	verified map[uint64]bool // pages
 	changed  bool
@@ -47,10 +47,10 @@ type deletion struct {
 
 // apply writes the proposals that were not refused, with some compaction, and
 // reports whether that came to a commit. Any error stops the store.
-func (w *writer) apply(group []proposal, a allotment, u urgency) (committed bool) {
+func (w *writer) apply(group []proposal, b budget, pol policy) (committed bool) {
 	s := w.store
-	w.allotment = a
-	pages, err := w.transact(group, u)
+	w.budget = b
+	pages, err := w.transact(group, pol)
 	clear(w.puts)
 	clear(w.deletions)
 	w.puts, w.deletions, w.ids = recycle(w.puts), recycle(w.deletions), recycle(w.ids)
@@ -66,7 +66,7 @@ func (w *writer) apply(group []proposal, a allotment, u urgency) (committed bool
 }
 
 // transact returns bbolt's high-water mark afterwards.
-func (w *writer) transact(group []proposal, u urgency) (pages int64, err error) {
+func (w *writer) transact(group []proposal, pol policy) (pages int64, err error) {
 	s := w.store
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -86,7 +86,7 @@ func (w *writer) transact(group []proposal, u urgency) (pages int64, err error) 
 		return 0, damaged(s.dir, errors.New("the newest meta page has changed"))
 	}
 	w.commit++
-	if err := w.stage(tx, group, u); err != nil {
+	if err := w.stage(tx, group, pol); err != nil {
 		return 0, err
 	}
 	if !w.changed {
@@ -104,7 +104,7 @@ func (w *writer) transact(group []proposal, u urgency) (pages int64, err error) 
 }
 
 // stage makes the commit's changes in tx.
-func (w *writer) stage(tx *bolt.Tx, group []proposal, u urgency) (err error) {
+func (w *writer) stage(tx *bolt.Tx, group []proposal, pol policy) (err error) {
 	s := w.store
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
@@ -123,16 +123,16 @@ func (w *writer) stage(tx *bolt.Tx, group []proposal, u urgency) (err error) {
 	if err := w.collectChanges(group); err != nil {
 		return err
 	}
-	if err := w.write(u); err != nil {
+	if err := w.write(pol); err != nil {
 		return damaged(s.dir, err)
 	}
 	return nil
 }
 
-func (w *writer) write(u urgency) error {
+func (w *writer) write(pol policy) error {
 	// Compaction comes first: it can read only what earlier commits wrote, and
 	// a record that it drops now needs no tombstone.
-	if err := w.compact(u); err != nil {
+	if err := w.compact(pol); err != nil {
 		return err
 	}
 	if err := w.putChunks(w.puts); err != nil {
