@@ -87,14 +87,22 @@ func (r *Reader) Get(id uint64) ([]byte, error) {
 		r.directory, r.loads = nil, 0
 		data, err = r.get(id)
 	}
+	if err != nil {
+		return nil, r.explain(id, err)
+	}
+	return data, nil
+}
+
+// explain turns a failure to read a record into [ErrNotFound] or [ErrDamaged].
+func (r *Reader) explain(id uint64, err error) error {
 	if err == nil {
-		return data, nil
+		return nil
 	}
 	// A damaged key looks like a record that is not there; the index can tell.
 	if id > r.lastID || !r.store.isLive(id) {
-		return nil, ErrNotFound
+		return ErrNotFound
 	}
-	return nil, damaged(r.store.dir, fmt.Errorf("record %d: %w", id, err))
+	return damaged(r.store.dir, fmt.Errorf("record %d: %w", id, err))
 }
 
 var (
