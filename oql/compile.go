@@ -88,6 +88,9 @@ func CompileFilter(preds []*Expr, t *typesys.Type) (*Filter, error) {
 // Match reports whether every predicate is TRUE of the message.
 func (f *Filter) Match(env *Env) (bool, error) { return f.program.Match(env.load()) }
 
+// ReadsRoute reports whether Match needs [Env.Topic] or [Env.RoutingKey].
+func (f *Filter) ReadsRoute() bool { return f.program.Route }
+
 // term is one of the conditions that a message must meet.
 type term struct {
 	node    syntax.Node

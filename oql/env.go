@@ -30,6 +30,14 @@ type Env struct {
 	// These are @dead_reason and @dead_from; "" unless the message is a dead letter.
 	DeadReason, DeadFrom string
 
+	// Topic is @topic, where the message was published; "" if it was sent to a queue.
+	Topic string
+	// RoutingKey is the key in the address that it was sent to. If that is "",
+	// @routing_key is its subject.
+	RoutingKey string
+	// Size is the bytes of the encoded message: a selector's AMQSize.
+	Size int
+
 	// MaxSteps bounds the time and memory of one evaluation. Zero means 10
 	// million. A step is one operation, 16 bytes of text read, or one byte made.
 	MaxSteps int
@@ -62,6 +70,9 @@ type caller struct{ env *Env }
 func (c caller) TypeName() string   { return c.env.Type }
 func (c caller) DeadReason() string { return c.env.DeadReason }
 func (c caller) DeadFrom() string   { return c.env.DeadFrom }
+func (c caller) Topic() string      { return c.env.Topic }
+func (c caller) RoutingKey() string { return c.env.RoutingKey }
+func (c caller) Size() int          { return c.env.Size }
 
 func (c caller) Cancelled() bool {
 	select {

@@ -30,7 +30,7 @@ var expressionProductions = productions{
 		{
 			"$B AND $B", "$B or $B", "NOT $B", "$N = $N", "$N != $N", "$N < $N", "$M >= $N", "$S <= $S", "$I = $I", "$I > $S", "$D < $D",
 			"$B = $B", "$N NOT BETWEEN $N AND $N", "$M BETWEEN $N AND $N", "$N IN ($N, 1, $N)", "$I NOT IN (1, 'a')", "$N IS NULL",
-			"$S LIKE $S", "tags NOT LIKE '%!_' ESCAPE '!'", "$N IN (SELECT l.price FROM l IN lines WHERE $B)",
+			"$S LIKE $S", "$S NOT MATCHES $S", "tags NOT LIKE '%!_' ESCAPE '!'", "$N IN (SELECT l.price FROM l IN lines WHERE $B)",
 			"EXISTS l IN lines: l.amount > $N AND $B", `FOR ALL "for" IN tags: "for" <> $S OR $B`, "COALESCE($B, $B)",
 			"$A = $A", "$A < $N", "$A IN ($N, $S)", "EXISTS x IN $A: x = $A", "FOR ALL p IN route: SUM(p) > $N", "EXISTS v IN labels: v = $S",
 		},

@@ -61,6 +61,9 @@ func (ix *Index) ReadsMessage() bool { return ix.ReadsSections() || ix.ReadsBody
 // ReadsDeadLetter reports whether Keys needs [Env.DeadReason] or [Env.DeadFrom].
 func (ix *Index) ReadsDeadLetter() bool { return ix.program.Needs().DeadLetter }
 
+// ReadsRoute reports whether Keys needs [Env.Topic] or [Env.RoutingKey].
+func (ix *Index) ReadsRoute() bool { return ix.program.Needs().Route }
+
 // ReadsSections reports whether Keys needs [Env.Message].
 func (ix *Index) ReadsSections() bool { return ix.program.Needs().Message }
 

@@ -123,6 +123,8 @@ func (c *checker) dispatch(n syntax.Node) *Expr {
 		return c.anyOf(n.Not, func() *Expr { return c.in(n) })
 	case *syntax.Like:
 		return c.anyOf(n.Not, func() *Expr { return c.like(n) })
+	case *syntax.Matches:
+		return c.anyOf(n.Not, func() *Expr { return c.matches(n) })
 	case *syntax.IsNull:
 		return c.anyOf(n.Not, func() *Expr { return c.isNull(n) })
 	case *syntax.Not:

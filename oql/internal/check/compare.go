@@ -155,6 +155,11 @@ func (c *checker) like(n *syntax.Like) *Expr {
 	return e
 }
 
+func (c *checker) matches(n *syntax.Matches) *Expr {
+	x := c.text(c.scalar(n.X), "MATCHES")
+	return c.apply(Matches, Boolean, x, c.text(c.scalar(n.Pattern), "the pattern of MATCHES"))
+}
+
 func (c *checker) isNull(n *syntax.IsNull) *Expr {
 	if path, ok := n.X.(*syntax.Path); ok && !c.isSelector() {
 		return c.apply(IsNull, Boolean, c.path(path, wholeField))

@@ -19,9 +19,12 @@ const (
 	TypeName
 	DeadReason
 	DeadFrom
+	Topic
+	Size
 
 	HeaderPriority
 	Subject
+	RoutingKey // or else the subject
 	MessageID
 	CorrelationID
 	GroupID
@@ -38,6 +41,10 @@ const (
 	JMSGroupSeq
 	JMSUserID
 	JMSProperty
+
+	// These are as Artemis shows them.
+	AMQDurable
+	AMQUserID
 )
 
 // InMessage reports whether reading p takes the message's bytes.
@@ -54,6 +61,8 @@ var envelopeFields = map[string]typedPart{
 	"type":            {TypeName, String},
 	"dead_reason":     {DeadReason, String},
 	"dead_from":       {DeadFrom, String},
+	"topic":           {Topic, String},
+	"routing_key":     {RoutingKey, String},
 	"header_priority": {HeaderPriority, Integer},
 	"subject":         {Subject, String},
 	"message_id":      {MessageID, Ident},
@@ -73,6 +82,13 @@ var selectorHeaders = map[string]typedPart{
 	"JMSXGroupID":      {GroupID, String},
 	"JMSXGroupSeq":     {JMSGroupSeq, Integer},
 	"JMSXUserID":       {JMSUserID, String},
+
+	"AMQPriority":   {JMSPriority, Integer},
+	"AMQDurable":    {AMQDurable, String},
+	"AMQTimestamp":  {JMSTimestamp, Integer},
+	"AMQExpiration": {JMSExpiration, Integer},
+	"AMQSize":       {Size, Integer},
+	"AMQUserID":     {AMQUserID, String},
 }
 
 // unselectable holds the JMS names that a selector cannot read. Taking them for

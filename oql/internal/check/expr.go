@@ -58,6 +58,7 @@ const (
 	Compare // whether Relation holds between two Args
 	InSet   // whether Args[0] is in Set, which is sorted
 	Like    // whether Args[0] matches the pattern Args[1], whose escape character is Name
+	Matches // whether Args[0] matches Args[1], a pattern of words
 	IsNull  // never NULL
 	Not
 	And // three-valued

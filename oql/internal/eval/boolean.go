@@ -26,6 +26,8 @@ func (c *compiler) boolean(e *check.Expr) fn[bool] {
 		return c.inSet(e)
 	case check.Like:
 		return c.like(e)
+	case check.Matches:
+		return binary(c.text(e.Args[0]), c.text(e.Args[1]), (*Machine).matches)
 	case check.IsNull:
 		x := c.tagged(e.Args[0])
 		return func(m *Machine) (bool, bool) {

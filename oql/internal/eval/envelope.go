@@ -17,6 +17,7 @@ const uuidTextLength = 36
 func (c *compiler) envelope(e *check.Expr) func(*Machine) value.Value {
 	c.Message = c.Message || e.Part.InMessage()
 	c.DeadLetter = c.DeadLetter || e.Part == check.DeadReason || e.Part == check.DeadFrom
+	c.Route = c.Route || e.Part == check.Topic || e.Part == check.RoutingKey
 	name := e.Name
 	switch e.Part {
 	case check.Property:
@@ -35,6 +36,9 @@ var envelopeReaders = map[check.Part]func(*Machine) value.Value{
 	check.TypeName:       func(m *Machine) value.Value { return m.given(m.Caller.TypeName()) },
 	check.DeadReason:     func(m *Machine) value.Value { return m.given(m.Caller.DeadReason()) },
 	check.DeadFrom:       func(m *Machine) value.Value { return m.given(m.Caller.DeadFrom()) },
+	check.Topic:          func(m *Machine) value.Value { return m.given(m.Caller.Topic()) },
+	check.RoutingKey:     (*Machine).routingKey,
+	check.Size:           func(m *Machine) value.Value { return value.OfInt(int64(m.Caller.Size())) },
 	check.HeaderPriority: func(m *Machine) value.Value { return value.OfInt(int64(m.Message.Header.Priority)) },
 	check.Subject:        func(m *Machine) value.Value { return m.scalar(m.Message.Property(message.Subject)) },
 	check.GroupID:        func(m *Machine) value.Value { return m.scalar(m.Message.Property(message.GroupID)) },
@@ -49,6 +53,15 @@ var envelopeReaders = map[check.Part]func(*Machine) value.Value{
 	check.JMSExpiration:    (*Machine).jmsExpiration,
 	check.JMSGroupSeq:      (*Machine).jmsGroupSeq,
 	check.JMSUserID:        (*Machine).jmsUserID,
+	check.AMQDurable:       (*Machine).amqDurable,
+	check.AMQUserID:        (*Machine).amqUserID,
+}
+
+func (m *Machine) routingKey() value.Value {
+	if key := m.Caller.RoutingKey(); key != "" {
+		return m.given(key)
+	}
+	return m.scalar(m.Message.Property(message.Subject))
 }
 
 // given returns a text of the Caller, where the empty one stands for NULL.

@@ -40,7 +40,7 @@ func CompileIndex(conditions []*check.Expr, equalities []check.Equality, keys []
 // Needs returns what Keys reads.
 func (ix *Index) Needs() Needs {
 	a, b := ix.filter.Needs, ix.order.Needs
-	return Needs{Message: a.Message || b.Message, Body: a.Body || b.Body, DeadLetter: a.DeadLetter || b.DeadLetter}
+	return Needs{Message: a.Message || b.Message, Body: a.Body || b.Body, DeadLetter: a.DeadLetter || b.DeadLetter, Route: a.Route || b.Route}
 }
 
 func collect(x fn[value.Value]) turn[struct{}] {

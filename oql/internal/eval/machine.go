@@ -31,6 +31,9 @@ type Caller interface {
 	TypeName() string
 	DeadReason() string
 	DeadFrom() string
+	Topic() string
+	RoutingKey() string
+	Size() int
 	Cancelled() bool
 }
 
@@ -55,7 +58,7 @@ type fn[T any] func(m *Machine) (T, bool)
 
 // Needs says what a program reads.
 type Needs struct {
-	Message, Body, DeadLetter bool
+	Message, Body, DeadLetter, Route bool
 }
 
 // program is what it takes to start running compiled closures.

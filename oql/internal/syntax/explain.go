@@ -47,7 +47,7 @@ func (p *parser) hint() string {
 	case found.kind == keywordToken && !found.is("NOT", "EXISTS", "FOR") && (p.next == 0 || last.is(tests...)):
 		return "; a name that is also a keyword needs double quotes"
 	case found.isWord() && last.endsOperand():
-		operators := []string{"AND", "OR", "NOT", "LIKE", "BETWEEN", "ESCAPE", "THEN", "WHEN", "ELSE", "FROM", "WHERE", "ASC", "DESC"}
+		operators := []string{"AND", "OR", "NOT", "LIKE", "MATCHES", "BETWEEN", "ESCAPE", "THEN", "WHEN", "ELSE", "FROM", "WHERE", "ASC", "DESC"}
 		if word, ok := source.Nearest(upperASCII(found.text), operators); ok && len(found.text) > 2 {
 			return "; did you mean " + word + "?"
 		}

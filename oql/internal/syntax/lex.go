@@ -131,6 +131,7 @@ func (s *scanner) add(t token) {
 		switch {
 		case reserved[s.dialect][word],
 			word == "ALL" && s.last().is("FOR"),
+			word == "MATCHES" && s.dialect == OQL && s.expectsTest(),
 			(word == "ESCAPE" || word == "ASC" || word == "DESC") && s.last().endsOperand():
 			t.kind, t.text = keywordToken, word
 		}
@@ -144,6 +145,12 @@ func (s *scanner) add(t token) {
 		}
 	}
 	s.tokens = append(s.tokens, t)
+}
+
+// expectsTest reports whether the tokens end in an operand, or in one and NOT.
+func (s *scanner) expectsTest() bool {
+	n := len(s.tokens)
+	return s.last().endsOperand() || n > 1 && s.last().is("NOT") && s.tokens[n-2].endsOperand()
 }
 
 // followsDot reports whether token i is where any word is a name.

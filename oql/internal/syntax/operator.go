@@ -14,6 +14,7 @@ import "slices"
 //	            | ["NOT"] "BETWEEN" value "AND" value
 //	            | ["NOT"] "IN" "(" list ")"
 //	            | ["NOT"] "LIKE" value ["ESCAPE" value]
+//	            | ["NOT"] "MATCHES" value
 //	value       = sum {"||" sum}
 //	sum         = product {("+" | "-") product}
 //	product     = signed {("*" | "/" | "%") signed}
@@ -21,7 +22,7 @@ import "slices"
 
 var (
 	relations = []string{"=", "<>", "!=", "<", "<=", ">", ">="}
-	tests     = append(slices.Clip(relations), "IS", "IN", "LIKE", "BETWEEN")
+	tests     = append(slices.Clip(relations), "IS", "IN", "LIKE", "MATCHES", "BETWEEN")
 	// chainOperators are those that make a Chain at each precedence.
 	chainOperators = [...][]string{concatenation: {"||"}, addition: {"+", "-"}, multiplication: {"*", "/", "%"}}
 )
@@ -127,6 +128,9 @@ func (p *parser) test(x Node) Node {
 	if p.accept("IN") {
 		p.expect("(", "a list in parentheses after IN")
 		return &In{At: at, Not: not, X: x, List: p.list()}
+	}
+	if p.accept("MATCHES") {
+		return &Matches{At: at, Not: not, X: x, Pattern: p.value()}
 	}
 	p.expect("LIKE", "IN, LIKE or BETWEEN after NOT")
 	like := &Like{At: at, Not: not, X: x, Pattern: p.value()}

@@ -40,7 +40,7 @@ func precedenceOf(n Node) precedence {
 		return operatorPrecedence(n.Op)
 	case *Not, *Quantifier:
 		return negation
-	case *Compare, *Between, *In, *Like, *IsNull:
+	case *Compare, *Between, *In, *Like, *Matches, *IsNull:
 		return comparison
 	case *Chain:
 		return operatorPrecedence(n.Links[0].Op)
@@ -178,6 +178,9 @@ func (p *printer) test(n Node) {
 		if n.Escape != nil {
 			p.side(" ESCAPE ", n.Escape)
 		}
+	case *Matches:
+		subject(n.X, n.Not)
+		p.side(" MATCHES ", n.Pattern)
 	case *IsNull:
 		subject(n.X, false)
 		p.write(" IS")

@@ -118,6 +118,13 @@ type Like struct {
 	X, Pattern, Escape Node
 }
 
+// Matches is X [NOT] MATCHES Pattern.
+type Matches struct {
+	At
+	Not        bool
+	X, Pattern Node
+}
+
 // IsNull is X IS [NOT] NULL.
 type IsNull struct {
 	At
