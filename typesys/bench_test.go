@@ -1,7 +1,10 @@
 package typesys_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jpmq/jpmq/amqp/codec"
@@ -55,9 +58,11 @@ func orderForms(tb testing.TB) map[string][]byte {
 	}
 }
 
-func BenchmarkRead(b *testing.B) {
-	typ := mustParse(b, orderText)
-	for name, raw := range orderForms(b) {
+func BenchmarkRead(b *testing.B) { benchmarkRead(b, orderText, orderForms(b)) }
+
+func benchmarkRead(b *testing.B, typeText string, forms map[string][]byte) {
+	typ := mustParse(b, typeText)
+	for name, raw := range forms {
 		b.Run(name, func(b *testing.B) {
 			m := parseMessage(b, raw)
 			var doc typesys.Doc
@@ -70,6 +75,42 @@ func BenchmarkRead(b *testing.B) {
 			b.ReportMetric(float64(len(raw)), "bytes")
 		})
 	}
+}
+
+const eventText = `
+DEFINE MESSAGETYPE Event;
+  NODE event OPEN; total: DECIMAL; state: ENUM ('new', 'paid'); created: DATE IN SECONDS; END;
+  ROOT event;
+END;`
+
+// eventJSON returns 10 KB of which eventText declares three fields.
+func eventJSON() []byte {
+	var members []string
+	for i := range 19 {
+		members = append(members, fmt.Sprintf(`"order_%d":%s,"url_%[1]d":"https:\/\/shop.example\/orders\/%[1]d?expand=lines","note_%[1]d":null`, i, orderJSON))
+	}
+	return []byte(`{"total":"409.94",` + strings.Join(members, ",") + `,"state":"paid","created":1769851800}`)
+}
+
+func eventForms(tb testing.TB) map[string][]byte {
+	event := object("total", "409.94", "state", "paid", "created", int64(1769851800))
+	for i := range 25 {
+		event = append(event, object(fmt.Sprint("order_", i), nativeOrder(func(codec.Map) {}))...)
+	}
+	return map[string][]byte{"json": encode(tb, message.Builder{Data: eventJSON()}), "native": encode(tb, message.Builder{Value: event})}
+}
+
+// Reading an open type is to cost no more than json.Valid.
+func BenchmarkReadOpen(b *testing.B) {
+	benchmarkRead(b, eventText, eventForms(b))
+	b.Run("json.Valid", func(b *testing.B) {
+		text := eventJSON()
+		for b.Loop() {
+			if !json.Valid(text) {
+				b.Fatal("not valid")
+			}
+		}
+	})
 }
 
 func BenchmarkParse(b *testing.B) {

@@ -82,33 +82,55 @@ func read(typ *typesys.Type, m *message.Message) (string, error) {
 func showNode(doc *typesys.Doc, n *typesys.Node, node typesys.Value) string {
 	var fields []string
 	for slot, f := range n.Fields {
-		switch v := doc.Field(node, slot); {
-		case v.IsNull():
-		case f.List || f.Kind == typesys.Reference:
-			var items []string
-			for _, item := range doc.Items(v) {
-				items = append(items, show(doc, f, item))
-			}
-			fields = append(fields, fmt.Sprint(f.Name, "=", items))
-		default:
-			fields = append(fields, f.Name+"="+show(doc, f, v))
+		if v := doc.Field(node, slot); !v.IsNull() {
+			fields = append(fields, f.Name+"="+show(doc, &f, v))
 		}
 	}
 	return "{" + strings.Join(fields, " ") + "}"
 }
 
-func show(doc *typesys.Doc, f typesys.Field, v typesys.Value) string {
+func show(doc *typesys.Doc, f *typesys.Field, v typesys.Value) string {
+	var items []string
 	switch {
+	case v.IsNull():
+		return "null"
+	case f.Map:
+		for _, key := range doc.Keys(v) {
+			items = append(items, fmt.Sprintf("%q:%s", doc.Bytes(key), show(doc, f.Item, doc.Lookup(v, doc.Bytes(key)))))
+		}
+		return "{" + strings.Join(items, " ") + "}"
+	case f.List:
+		for _, item := range doc.Items(v) {
+			items = append(items, show(doc, f.Item, item))
+		}
+		return fmt.Sprint(items)
 	case f.Kind == typesys.Reference:
-		return showNode(doc, f.Target, v)
+		for _, node := range doc.Items(v) {
+			items = append(items, showNode(doc, f.Target, node))
+		}
+		return fmt.Sprint(items)
+	case f.Kind == typesys.Any:
+		return showAny(doc, f, v)
 	case v.IsText():
 		return strconv.Quote(string(doc.Bytes(v)))
+	case f.Kind == typesys.Decimal:
+		return doc.Decimal(v).String()
 	case f.Kind == typesys.Real:
 		return fmt.Sprint(v.Float())
 	case f.Kind == typesys.Boolean:
 		return fmt.Sprint(v.Bool())
 	}
 	return fmt.Sprint(v.Int())
+}
+
+func showAny(doc *typesys.Doc, f *typesys.Field, v typesys.Value) string {
+	switch {
+	case v.IsList() || v.IsMap():
+		return show(doc, &typesys.Field{List: v.IsList(), Map: v.IsMap(), Item: f}, v)
+	case v.Kind() == typesys.Any:
+		return "opaque"
+	}
+	return v.Kind().String() + " " + show(doc, &typesys.Field{Kind: v.Kind()}, v)
 }
 
 // check holds a result against want, which is the printed Doc, or "!" and a

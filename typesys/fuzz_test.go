@@ -19,10 +19,13 @@ import (
 )
 
 const everyField = `i: OPTIONAL INTEGER; f: OPTIONAL REAL; s: OPTIONAL STRING; b: OPTIONAL BOOLEAN; y: OPTIONAL BINARY;
-	k: OPTIONAL IDENT; d: OPTIONAL DATE; l: OPTIONAL LIST OF REAL; m: OPTIONAL LIST OF BOOLEAN; r: REFERENCE TO r`
+	k: OPTIONAL IDENT; d: OPTIONAL DATE; l: OPTIONAL LIST OF REAL; m: OPTIONAL LIST OF BOOLEAN; r: REFERENCE TO r;
+	c: OPTIONAL DECIMAL; e: OPTIONAL ENUM ('a'); u: OPTIONAL DATE IN SECONDS; a: OPTIONAL ANY; p: OPTIONAL MAP OF LIST OF OPTIONAL DECIMAL`
 
 func FuzzParse(f *testing.F) {
 	f.Add(orderText)
+	f.Add(paymentText)
+	f.Add(eventText)
 	f.Add(`define messagetype "a""b"; node n; end: optional list of real; end; root n; end;`)
 	f.Fuzz(func(t *testing.T, text string) {
 		typ, err := typesys.Parse(source.New("", text))
@@ -40,14 +43,18 @@ func FuzzNative(f *testing.F) {
 	typ := typeOf(f, everyField)
 	f.Add(encode(f, message.Builder{Value: object("i", int64(1), "s", "é", "b", true, "y", []byte{1}, "k", "17", "d", time.UnixMilli(1))}))
 	f.Add(encode(f, message.Builder{Value: object("f", raw("84 31800000000003d4"), "m", raw("e0 02 02 41"), "r", []any{object("l", []any{1.5})})}))
+	f.Add(encode(f, message.Builder{Value: object("c", 0.1, "e", "a", "u", 1.5, "p", object("k", raw("e0 02 02 40")), "a", object("k", []any{raw("e0 07 02 00 53 01 50 01 02")}))}))
+	open := mustParse(f, "DEFINE MESSAGETYPE T; NODE r OPEN; END; ROOT r; END;")
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		var m message.Message
 		if m.Parse(raw) != nil {
 			return
 		}
-		_, err := read(typ, &m)
-		if broken := m.Check(); err == nil && broken != nil || errors.Is(err, codec.ErrMalformed) && broken == nil {
-			t.Fatalf("Read: %v; Check: %v", err, broken)
+		for _, typ := range []*typesys.Type{typ, open} {
+			_, err := read(typ, &m)
+			if broken := m.Check(); err == nil && broken != nil || errors.Is(err, codec.ErrMalformed) && broken == nil {
+				t.Fatalf("Read: %v; Check: %v", err, broken)
+			}
 		}
 	})
 }
@@ -56,6 +63,7 @@ func FuzzNative(f *testing.F) {
 // strict about UTF-8 and surrogates.
 func FuzzJSON(f *testing.F) {
 	typ := typeOf(f, everyField)
+	f.Add([]byte(`{"c":"1.50","e":"a","u":1.5,"a":{"k":[null]},"p":{"k":[1,null]}}`))
 	f.Add([]byte(`{"i":1e3,"f":-0.5,"s":"a\n\u00e9\ud83d\ude00","b":true,"y":"AP8=","k":"17","d":"2026-01-31","l":[1,2],"r":[{"r":null},{}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		_, err := read(typ, jsonBody(t, string(text)))
@@ -65,6 +73,22 @@ func FuzzJSON(f *testing.F) {
 		}
 		if message := fmt.Sprint(err); valid && strings.Contains(message, "invalid JSON at") && !strings.Contains(message, "surrogate") {
 			t.Fatalf("called JSON invalid: %v", err)
+		}
+	})
+}
+
+// Undeclared content and ANY take exactly what is JSON.
+func FuzzAnyJSON(f *testing.F) {
+	typ := mustParse(f, openText)
+	f.Add(`{"k":[1e3,-0.5,"a\n\ud83d",true,false,null,{},[]], "k" : 0.10000000000000001}`)
+	f.Fuzz(func(t *testing.T, value string) {
+		for _, name := range []string{"b", "z"} {
+			body := `{"a":1,"` + name + `":[` + value + "]}"
+			_, err := read(typ, jsonBody(t, body))
+			valid := json.Valid([]byte(body)) && utf8.ValidString(body)
+			if err == nil && !valid || err != nil && valid && json.Valid([]byte(value)) && !strings.Contains(err.Error(), "deep") {
+				t.Fatalf("%s: %v", body, err)
+			}
 		}
 	})
 }

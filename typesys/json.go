@@ -146,9 +146,10 @@ func (r *jsonReader) list(f *Field, depth int) (Value, *rejection) {
 	}
 	base := len(d.pending)
 	for more := !r.accept(']'); more; {
+		index := len(d.pending) - base
 		value, rej := r.value(f.Item, depth+1)
 		if rej != nil {
-			return Value{}, rej.at(len(d.pending) - base)
+			return Value{}, rej.at(index)
 		}
 		d.pending = append(d.pending, value)
 		if more = r.accept(','); !more && !r.accept(']') {

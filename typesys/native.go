@@ -121,11 +121,12 @@ func (d *Doc) nativeList(f *Field, v codec.Value, depth int) (Value, *rejection)
 	var items codec.Cursor
 	items.Open(v)
 	for item, ok := items.Next(); ok; item, ok = items.Next() {
+		index := len(d.pending) - base
 		value, rej := d.nativeValue(f.Item, item, depth+1)
 		if rej != nil {
-			return Value{}, rej.at(len(d.pending) - base)
+			return Value{}, rej.at(index)
 		}
-		if v.Kind() == codec.KindArray && len(d.pending) == base && (item.Kind() == codec.KindDescribed || takesNoBytes(item)) {
+		if v.Kind() == codec.KindArray && index == 0 && (item.Kind() == codec.KindDescribed || takesNoBytes(item)) {
 			return d.repeat(value, 1+items.Len()), d.skipNative(v, depth)
 		}
 		d.pending = append(d.pending, value)

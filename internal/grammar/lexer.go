@@ -3,7 +3,6 @@ package grammar
 import (
 	"fmt"
 	"io"
-	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -157,30 +156,5 @@ func whyBroken(token string) string {
 		return fmt.Sprintf("this is a special space (%U); write an ordinary one", r)
 	default:
 		return fmt.Sprintf("unexpected character %U; remove it", r)
-	}
-}
-
-// Definitions cuts src before each DEFINE that starts a statement, so that a
-// mistake in one definition does not hide those in the others. It yields
-// nothing if src holds only space and comments.
-func Definitions(src source.Span) iter.Seq[source.Span] {
-	return func(yield func(source.Span) bool) {
-		s := newScanner(src)
-		previous := s.next()
-		if previous.EOF() {
-			return
-		}
-		start := previous.Pos.Offset
-		for token := s.next(); !token.EOF(); {
-			next := s.next()
-			if previous.Value == ";" && strings.EqualFold(token.Value, "DEFINE") && next.Value != ":" {
-				if !yield(src.Sub(start, token.Pos.Offset)) {
-					return
-				}
-				start = token.Pos.Offset
-			}
-			previous, token = token, next
-		}
-		yield(src.Sub(start, src.End))
 	}
 }

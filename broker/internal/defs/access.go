@@ -54,19 +54,15 @@ func (a Access) Earlier(err error) error {
 
 // VisibleTypes returns the types that a user may know of: those that the user may
 // define, and those whose messages reach a queue, topic or view that the user sees.
+// A subtype makes no sense without its ancestors, so they come with it. The names are sorted.
 func (c *Catalog) VisibleTypes(a Access) []string {
-	var names []string
-	for name := range c.Types {
-		if a.mayDefine(name) {
-			names = append(names, name)
-		}
-	}
+	reached := map[string]bool{}
 	viewed := map[string]bool{}
 	for name, v := range c.Views {
 		switch {
 		case !a.Sees(name):
 		case v.Type != "":
-			names = append(names, v.Type)
+			reached[v.Type] = true
 		default:
 			viewed[v.From] = true
 		}
@@ -77,12 +73,23 @@ func (c *Catalog) VisibleTypes(a Access) []string {
 		lendsTypes := q.DeadLetter != "" && c.Queues[q.DeadLetter] == nil
 		if visible(name) || lendsTypes && visible(q.DeadLetter) {
 			for _, clause := range q.accepts {
-				names = append(names, clause.typeName)
+				reached[clause.typeName] = true
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	known := map[string]bool{}
+	for name, t := range c.Types {
+		var lineage []string
+		for ancestor := t.Type; ancestor != nil; ancestor = ancestor.Parent {
+			lineage = append(lineage, ancestor.Name)
+		}
+		if a.mayDefine(name) || slices.ContainsFunc(lineage, func(name string) bool { return reached[name] }) {
+			for _, name := range lineage {
+				known[name] = true
+			}
+		}
+	}
+	return inOrder(known)
 }
 
 // SeesType reports whether a user may know of a type, or of there being none by that name.
@@ -114,7 +121,7 @@ func (ch *change) checkRights() error {
 	}
 	for _, v := range ch.views {
 		old := ch.old.Views[v.Name]
-		if v.From != "" && (old == nil || old.Text != v.Text) {
+		if v.From != "" && (old == nil || old.Canonical != v.Canonical) {
 			require(auth.Receive, v.From)
 		}
 	}

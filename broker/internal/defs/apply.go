@@ -8,7 +8,6 @@ import (
 
 	"github.com/jpmq/jpmq/internal/grammar"
 	"github.com/jpmq/jpmq/oql"
-	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -18,8 +17,8 @@ const maxErrors = 20
 // Apply returns the catalog with the definitions of src in place of their
 // namesakes: all of them, or none and the errors, joined.
 //
-// An object keeps its pointer if its Text and its types are unchanged. The
-// queues that accept a changed type are compiled again, and must still check.
+// An object keeps its pointer if its Text and its types are unchanged. The subtypes of
+// a changed type, and the queues that accept it, are compiled again and must still check.
 func (c *Catalog) Apply(src source.Span, l Limits) (*Catalog, error) {
 	return c.ApplyAs(fullAccess, src, l)
 }
@@ -34,7 +33,7 @@ func (c *Catalog) ApplyAs(author Access, src source.Span, l Limits) (*Catalog, e
 	ch := &change{
 		author: author, src: src, limits: l.Expr, room: limit - size, old: c,
 		next:  c.clone(),
-		types: map[string]bool{}, nodes: map[string]Place{},
+		types: map[string]bool{}, subtypes: map[string]subtypeDraft{}, nodes: map[string]Place{},
 	}
 	empty := true
 	for definition := range grammar.Definitions(src) {
@@ -51,6 +50,7 @@ func (c *Catalog) ApplyAs(author Access, src source.Span, l Limits) (*Catalog, e
 		return nil, err
 	}
 	// A text may use a type before it defines it, so these wait for all of it.
+	ch.linkTypes()
 	ch.linkQueues()
 	ch.linkViews()
 	if len(ch.errs) == 0 {
@@ -62,7 +62,7 @@ func (c *Catalog) ApplyAs(author Access, src source.Span, l Limits) (*Catalog, e
 	if len(ch.errs) > 0 {
 		return nil, errors.Join(ch.errs...)
 	}
-	ch.next.Latest = ch.names()
+	ch.next.Latest, ch.next.Warnings = ch.names(), ch.warnOfAmbiguity()
 	return ch.next, nil
 }
 
@@ -81,12 +81,13 @@ type change struct {
 	room      int // bytes left under the limit on the text
 	old, next *Catalog
 
-	types   map[string]bool  // those that the text defines, and whether soundly
-	nodes   map[string]Place // its queues, topics and views
-	queues  []*Queue         // in the text's order, not yet compiled
-	views   []viewDraft
-	garbled bool // a definition could not be read even as far as its name
-	errs    []error
+	types    map[string]bool         // those that the text defines, and whether soundly
+	subtypes map[string]subtypeDraft // those of its types that have EXTENDS
+	nodes    map[string]Place        // its queues, topics and views
+	queues   []*Queue                // in the text's order, not yet compiled
+	views    []viewDraft
+	garbled  bool // a definition could not be read even as far as its name
+	errs     []error
 }
 
 // names returns what the text defines.
@@ -116,27 +117,11 @@ func (ch *change) define(definition source.Span) {
 		ch.garbled = true
 		ch.fail(err)
 	case syntax.Type != nil:
-		ch.defineType(syntax.Type.Name, definition)
+		ch.defineType(syntax.Type, definition)
 	case syntax.View != nil:
-		ch.defineView(syntax.View)
+		ch.defineView(syntax.View, definition)
 	default:
-		ch.defineQueue(cmp.Or(syntax.Queue, syntax.Topic), syntax.Topic != nil)
-	}
-}
-
-func (ch *change) defineType(name grammar.Name, definition source.Span) {
-	if _, repeated := ch.types[name.String()]; repeated {
-		ch.errorf(ch.place(name), "type %s is defined twice in this text", source.Quote(name.String()))
-		return
-	}
-	t, err := typesys.Parse(definition)
-	if ch.types[name.String()] = err == nil; err != nil {
-		ch.fail(err)
-		return
-	}
-	text := t.String()
-	if old := ch.old.Types[t.Name]; old == nil || old.Text != text {
-		ch.next.Types[t.Name] = &Type{Type: t, Text: text, At: ch.place(name)}
+		ch.defineQueue(cmp.Or(syntax.Queue, syntax.Topic), syntax.Topic != nil, definition)
 	}
 }
 
@@ -153,20 +138,6 @@ func (ch *change) claim(written grammar.Name) (name string, at Place) {
 	delete(ch.next.Views, name)
 	return name, at
 }
-
-// resolveType returns the named type, or nil after an error.
-func (ch *change) resolveType(name string, at Place) *Type {
-	if sound, defined := ch.types[name]; defined && !sound {
-		return nil
-	}
-	t := ch.next.Types[name]
-	if t == nil && !ch.garbled && !ch.full() { // a garbled definition may have been this type's
-		ch.errorf(at, "unknown message type %s%s", source.Quote(name), source.Suggest(name, ch.visibleTypes()))
-	}
-	return t
-}
-
-func (ch *change) typeChanged(name string) bool { return ch.next.Types[name] != ch.old.Types[name] }
 
 // expression parses an expression of the text. It returns nil after an error.
 func (ch *change) expression(p *grammar.Phrase) *oql.Expr {

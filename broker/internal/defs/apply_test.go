@@ -82,7 +82,8 @@ func TestEveryOption(t *testing.T) {
 		DeadLetter: "it's dead", DeadLetterSet: true,
 		DedupText: "  SET dedup_by = id;\n",
 		KeyText:   "  SET group_by = @group_id;\n  SET dedup_by = id;\n  SET last_value_by = id;\n",
-		Text: `DEFINE QUEUE orders;
+		Text:      "Define Queue orders;--the queue\n" + strings.ReplaceAll(everything[strings.Index(everything, "\taccept"):strings.Index(everything, "DEFINE TOPIC")], "\r", ""),
+		Canonical: `DEFINE QUEUE orders;
   ACCEPT Order PRIORITY total * 2;
   ACCEPT Refund;
   SET durable = FALSE;

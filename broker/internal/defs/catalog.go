@@ -5,8 +5,9 @@
 // every catalog is consistent: its queues are compiled against its own types,
 // and their dead letters have somewhere sound to go.
 //
-// An object's Text is what the broker stores, so each Text that was ever
-// printed must stay parseable.
+// An object's Text is what the broker stores and shows, so each Text that was ever
+// printed must stay parseable. It is the definition as it was written if that has
+// comments, and otherwise its Canonical text, which changes only with its meaning.
 package defs
 
 import (
@@ -38,6 +39,8 @@ type Catalog struct {
 	Views  map[string]*View
 	// Latest names the objects that the text last applied defines, changed or not.
 	Latest []string
+	// Warnings are for the author of that text.
+	Warnings []string
 }
 
 // Without returns the catalog less a queue, topic or view. The caller makes sure
@@ -49,7 +52,8 @@ func (c *Catalog) Without(name string) *Catalog {
 	return next
 }
 
-// WithoutType returns the catalog less a type. The caller makes sure that nothing uses it.
+// WithoutType returns the catalog less a type. The caller makes sure that nothing uses it;
+// see CanDropType.
 func (c *Catalog) WithoutType(name string) *Catalog {
 	next := c.clone()
 	delete(next.Types, name)
@@ -81,20 +85,21 @@ func (p Place) In(src source.Span) bool { return p.src == src }
 // A Type is a defined message type.
 type Type struct {
 	*typesys.Type
-	Text string // canonical
-	At   Place
+	Text, Canonical string
+	At              Place // for a subtype that changed with its parent, the parent's
 }
 
 // A Queue is a defined queue or topic.
 type Queue struct {
-	Name  string
-	Topic bool
-	Text  string // canonical
-	At    Place
+	Name            string
+	Topic           bool
+	Text, Canonical string
+	At              Place
 
-	Accepts []Accept // none: the queue is untyped
-	Untyped Keys     // the key options of an untyped queue, over the envelope only
-	KeyText string   // the key options in canonical form, to see whether they changed
+	Accepts     []Accept      // none: the queue is untyped
+	DefaultType *typesys.Type // nil if it is not set
+	Untyped     Keys          // the key options of an untyped queue, over the envelope only
+	KeyText     string        // the key options in canonical form, to see whether they changed
 	// DedupText is the part of KeyText that is dedup_by.
 	DedupText string
 
@@ -110,8 +115,10 @@ type Queue struct {
 	DeadLetterSet bool          // false if DeadLetter is the default
 
 	// What it takes to compile the queue again when a type changes.
-	accepts []acceptClause
-	keys    keyExprs
+	accepts       []acceptClause
+	keys          keyExprs
+	defaultType   string
+	defaultTypeAt Place
 }
 
 // An Accept is a type that a queue takes, with what the queue computes from it.
@@ -133,17 +140,18 @@ func Plain(name string, topic bool) *Queue {
 		Durable: true, HeaderPriority: true,
 		DedupWindow: defaultDedupWindow, DeadLetter: name + deadLetterSuffix,
 	}
-	q.Text = q.format(nil)
+	q.Canonical = q.format(nil)
+	q.Text = q.Canonical
 	return q
 }
 
 // A View is a defined view. Its queue may not exist yet, so it is the broker
 // that binds the view and checks the types in SP and OF.
 type View struct {
-	Name, From string
-	Type       string // "" or a type of the catalog
-	Text       string // canonical
-	At         Place
-	SP         *oql.Expr  // may be nil
-	OF         *oql.Order // may be nil
+	Name, From      string
+	Type            string // "" or a type of the catalog
+	Text, Canonical string
+	At              Place
+	SP              *oql.Expr  // may be nil
+	OF              *oql.Order // may be nil
 }

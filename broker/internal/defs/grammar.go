@@ -17,8 +17,9 @@ type definitionSyntax struct {
 
 // Package typesys has the grammar of the rest.
 type typeSyntax struct {
-	Name grammar.Name `parser:"@@"`
-	Rest remainder    `parser:"@@"`
+	Name   grammar.Name  `parser:"@@"`
+	Parent *grammar.Name `parser:"( 'EXTENDS' @@ )?"`
+	Rest   remainder     `parser:"@@"`
 }
 
 type queueSyntax struct {

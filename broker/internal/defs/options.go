@@ -32,6 +32,7 @@ var options = []option{
 	{name: "dedup_by", key: func(q *Queue) **oql.Expr { return &q.keys.dedup }},
 	{name: "dedup_window", set: func(q *Queue, s string) (string, error) { return setDuration(&q.DedupWindow, s) }},
 	{name: "last_value_by", key: func(q *Queue) **oql.Expr { return &q.keys.lastValue }},
+	{name: "default_type", set: setDefaultType},
 }
 
 // settings holds the options that one definition sets, by name.

@@ -24,7 +24,7 @@ type keyExprs struct {
 	group, dedup, lastValue *oql.Expr
 }
 
-func (ch *change) defineQueue(syntax *queueSyntax, topic bool) {
+func (ch *change) defineQueue(syntax *queueSyntax, topic bool, definition source.Span) {
 	name, at := ch.claim(syntax.Name)
 	q := Plain(name, topic)
 	q.At = at
@@ -45,7 +45,11 @@ func (ch *change) defineQueue(syntax *queueSyntax, topic bool) {
 		accepted[a.typeName], q.accepts = true, append(q.accepts, a)
 	}
 	ch.checkOptions(q, set)
-	q.Text, q.KeyText = q.format(set), set.format(func(o option) bool { return o.key != nil })
+	if s := set["default_type"]; s != nil {
+		q.defaultTypeAt = s.at
+	}
+	q.Canonical, q.KeyText = q.format(set), set.format(func(o option) bool { return o.key != nil })
+	q.Text = storedText(definition, q.Canonical)
 	q.DedupText = set.format(func(o option) bool { return o.name == "dedup_by" })
 	// Keys are compiled once for each type, so a short text could ask for gigabytes.
 	if extra := max(len(q.accepts)-1, 0) * len(q.KeyText); extra > ch.room {
@@ -110,7 +114,7 @@ func (ch *change) linkQueues() {
 }
 
 func (ch *change) stale(q *Queue) bool {
-	return slices.ContainsFunc(q.accepts, func(a acceptClause) bool { return ch.typeChanged(a.typeName) })
+	return ch.typeChanged(q.defaultType) || slices.ContainsFunc(q.accepts, func(a acceptClause) bool { return ch.typeChanged(a.typeName) })
 }
 
 // blame says which of a queue's types an expression does not fit.
@@ -147,6 +151,7 @@ func (ch *change) compile(q *Queue, report func(*Type, error)) {
 		a.Keys = q.keys.compile(t.Type, func(err error) { report(t, err) })
 		q.Accepts = append(q.Accepts, a)
 	}
+	ch.linkDefaultType(q, report)
 }
 
 func (k keyExprs) compile(t *typesys.Type, report func(error)) Keys {

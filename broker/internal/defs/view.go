@@ -15,7 +15,7 @@ type viewDraft struct {
 	typeName *grammar.Name
 }
 
-func (ch *change) defineView(syntax *viewSyntax) {
+func (ch *change) defineView(syntax *viewSyntax, definition source.Span) {
 	v := viewDraft{View: &View{}}
 	v.Name, v.At = ch.claim(syntax.Name)
 	given := map[string]bool{}
@@ -47,7 +47,8 @@ func (ch *change) defineView(syntax *viewSyntax) {
 	if !given["FROM"] {
 		ch.errorf(v.At, "view %s has no FROM; name its queue, as in FROM orders;", source.Quote(v.Name))
 	}
-	v.Text = v.format()
+	v.Canonical = v.format()
+	v.Text = storedText(definition, v.Canonical)
 	ch.views = append(ch.views, v)
 }
 
