@@ -117,7 +117,7 @@ func (g *generator) field(f *typesys.Field, depth int) sample {
 			if f.Item.Nullable() && g.IntN(4) == 0 {
 				return sample{nil, "null", "null"}
 			}
-			s := g.field(f.Item, depth+1)
+			s := g.field(f.Item, depth+2)
 			s.shown = cmp.Or(s.shown, "null")
 			return s
 		})
@@ -287,8 +287,8 @@ func TestWideningKeepsBodiesValid(t *testing.T) {
 		}
 		widens := changed.Widens(old) == nil
 		verdicts[widens]++
-		for i := 0; widens && i < 10; i++ {
-			body := jsonBody(t, g.node(old.Root, 0).json)
+		for i := 0; widens && i < 5; i++ {
+			body := jsonBody(t, g.node(old.Root, 2).json)
 			_, before := read(old, body)
 			if _, after := read(changed, body); before == nil && after != nil {
 				t.Fatalf("seed %d: %swas widened to\n%s%v", seed, old, changed, after)

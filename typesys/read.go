@@ -114,6 +114,9 @@ func (n *Node) find(name []byte) int {
 // and moves them to the table.
 func (d *Doc) closeNode(n *Node, base int) (Value, *rejection) {
 	fields := d.pending[base:]
+	if len(fields) == len(n.Fields) && inSlotOrder(fields) { // as most nodes come
+		return d.close(base), nil
+	}
 	if sortBySlot(fields); d.only != nil {
 		return d.close(base), nil
 	}
@@ -131,6 +134,16 @@ func (d *Doc) closeNode(n *Node, base int) (Value, *rejection) {
 		return Value{}, missing(n, fields)
 	}
 	return d.close(base), nil
+}
+
+// inSlotOrder reports whether each field lies at its slot.
+func inSlotOrder(fields []Value) bool {
+	for i, v := range fields {
+		if int(v.slot) != i {
+			return false
+		}
+	}
+	return true
 }
 
 func sortBySlot(fields []Value) {

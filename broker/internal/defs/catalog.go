@@ -85,6 +85,7 @@ func (p Place) In(src source.Span) bool { return p.src == src }
 // A Type is a defined message type.
 type Type struct {
 	*typesys.Type
+	Checks          *oql.Checks // compiled, with the inherited ones; nil if there are none
 	Text, Canonical string
 	At              Place // for a subtype that changed with its parent, the parent's
 }

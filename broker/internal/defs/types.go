@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jpmq/jpmq/internal/grammar"
+	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -40,11 +41,13 @@ func (ch *change) buildType(definition source.Span, parent *typesys.Type, at Pla
 	t.Text = storedText(definition, t.Canonical)
 	switch old := ch.old.Types[t.Name]; {
 	case old == nil || old.Canonical != t.Canonical || old.Parent != parent:
-		// CHECKS
+		if t.Checks, err = oql.CompileChecks(parsed, ch.limits); err != nil {
+			return err
+		}
 	case old.Text == t.Text:
 		t = old
 	default:
-		t.Type = old.Type
+		t.Type, t.Checks = old.Type, old.Checks
 	}
 	ch.next.Types[t.Name] = t
 	if _, inText := ch.types[t.Name]; inText {

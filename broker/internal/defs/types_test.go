@@ -81,6 +81,20 @@ func TestSubtypeErrors(t *testing.T) {
 	}
 }
 
+func TestChecksAreCompiled(t *testing.T) {
+	c := mustApply(t, &defs.Catalog{}, payments+"DEFINE MESSAGETYPE Big EXTENDS Payment; CHECK total > 100; END; DEFINE MESSAGETYPE Huge EXTENDS Big; END;")
+	if c.Types["Payment"].Checks != nil || c.Types["Huge"].Checks == nil {
+		t.Error("a check belongs to its type and to the subtypes")
+	}
+	for text, want := range map[string]string{
+		"DEFINE MESSAGETYPE Big EXTENDS Payment;\nCHECK totl > 1; END;": `2:7: node "p" of Big has no field "totl"`,
+		strings.Replace(payment, "REAL", "BOOLEAN", 1):                  `this change breaks the subtype "Big"`,
+	} {
+		_, err := apply(c, text)
+		wantError(t, text, err, want)
+	}
+}
+
 func TestSubtypesAndRights(t *testing.T) {
 	c := mustApply(t, &defs.Catalog{}, payments+"DEFINE QUEUE q; ACCEPT Reversal; END;")
 	if got := fmt.Sprint(c.VisibleTypes(only("q"))); got != "[Chargeback Payment Reversal]" {
