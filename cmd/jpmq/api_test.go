@@ -65,6 +65,7 @@ func (o operator) post(address string, bodies ...string) {
 	conn := must(amqp.Dial(o.Context(), o.url, nil))
 	defer conn.Close()
 	sender := must(must(conn.NewSession(o.Context(), nil)).NewSender(o.Context(), address, nil))
+	defer sender.Close(o.Context()) // unlike the end of the connection, this waits for the broker
 	for _, body := range bodies {
 		if err := sender.Send(o.Context(), amqp.NewMessage([]byte(body)), nil); err != nil {
 			o.Fatal(err)

@@ -47,12 +47,11 @@ func (c *dropCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	dropped, err := c.call(broker, !c.Yes || c.DryRun)
-	if err == nil && c.mustAsk() {
-		if err := confirm(broker, c.summary("would drop", dropped.value)); err != nil {
-			return err
-		}
-		dropped, err = c.call(broker, false)
+	var dropped answer[admin.Dropped]
+	if c.mustAsk() {
+		dropped, err = c.askAndDrop(broker)
+	} else {
+		dropped, err = c.call(broker, c.DryRun, "")
 	}
 	if err != nil {
 		return c.advise(broker, err)
@@ -60,12 +59,33 @@ func (c *dropCmd) Run() error {
 	return dropped.print(c.jsonFlag, func(d admin.Dropped) string { return c.summary(choose(c.DryRun, "would drop", "dropped"), d) })
 }
 
-func (c *dropCmd) call(broker *admin.Client, dryRun bool) (dropped answer[admin.Dropped], err error) {
+// askAndDrop asks again whenever more would go than the user has agreed to.
+func (c *dropCmd) askAndDrop(broker *admin.Client) (answer[admin.Dropped], error) {
+	for {
+		preview, err := c.call(broker, true, "")
+		if err != nil {
+			return preview, err
+		}
+		if err := confirm(broker, c.summary("would drop", preview.value)); err != nil {
+			return preview, err
+		}
+		if preview.value.Plan == "" && c.Type == "" {
+			return preview, errNoPlan
+		}
+		dropped, err := c.call(broker, false, preview.value.Plan)
+		if !admin.IsStalePlan(err) {
+			return dropped, err
+		}
+		notef("nothing was dropped: %v (--yes drops whatever is there)", err)
+	}
+}
+
+func (c *dropCmd) call(broker *admin.Client, dryRun bool, plan string) (dropped answer[admin.Dropped], err error) {
 	path := admin.Path("queues", string(c.Name))
 	if c.Type != "" {
 		path = admin.Path("types", string(c.Type))
 	}
-	query := parameters("subscription", string(c.Subscription),
+	query := parameters("subscription", string(c.Subscription), "plan", plan,
 		"dry_run", choose(dryRun, "true", ""), "discard", choose(c.Discard, "true", ""), "detach", choose(c.Detach, "true", ""))
 	err = broker.JSON(context.Background(), http.MethodDelete, path, query, nil, &dropped)
 	return dropped, err
@@ -79,7 +99,7 @@ func (c *dropCmd) advise(broker *admin.Client, err error) error {
 	}
 	switch forced := (dropCmd{Name: c.Name, Subscription: c.Subscription, Discard: true, Detach: true}); {
 	case refused.Code == "conflict":
-		if d, stillRefused := forced.call(broker, true); stillRefused == nil {
+		if d, stillRefused := forced.call(broker, true, ""); stillRefused == nil {
 			flags := choose(d.value.Messages > 0, " --discard", "") + choose(d.value.Links > 0, " --detach", "")
 			return fmt.Errorf("%w (give%s)", err, cmp.Or(flags, " it another try"))
 		}

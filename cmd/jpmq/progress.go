@@ -6,9 +6,10 @@ import (
 	"time"
 )
 
-// A progress shows on standard error how far a long send has come: on a terminal in one
+// A progress shows on standard error how far a long job has come: on a terminal in one
 // line that is redrawn, and elsewhere in a new line now and then.
 type progress struct {
+	verb     string
 	due      *time.Ticker
 	terminal bool
 	started  time.Time
@@ -17,7 +18,7 @@ type progress struct {
 }
 
 func newProgress() *progress {
-	p := &progress{terminal: isTerminal(os.Stderr), started: time.Now()}
+	p := &progress{verb: "sent", terminal: isTerminal(os.Stderr), started: time.Now()}
 	interval := 2 * time.Second
 	if p.terminal {
 		interval = 250 * time.Millisecond
@@ -33,7 +34,7 @@ func (p *progress) show(count int) {
 	}
 	p.clear()
 	p.count, p.drawn = count, p.terminal
-	fmt.Fprintf(os.Stderr, "%d sent so far, %.0f a second", count, float64(count)/time.Since(p.started).Seconds())
+	fmt.Fprintf(os.Stderr, "%d %s so far, %.0f a second", count, p.verb, float64(count)/time.Since(p.started).Seconds())
 	if !p.terminal {
 		fmt.Fprintln(os.Stderr)
 	}

@@ -70,21 +70,24 @@ func countColumns[R any](counts func(R) admin.Counts) []table.Column[R] {
 	always := func(title string, cell func(admin.Counts) string) table.Column[R] {
 		return table.Column[R]{Title: title, Right: true, Cell: func(r R) string { return cell(counts(r)) }}
 	}
+	unlessHidden := func(title string, cell func(admin.Counts) string) table.Column[R] {
+		return always(title, func(c admin.Counts) string { return choose(c.Hidden, "", cell(c)) })
+	}
 	ifAny := func(title string, count func(admin.Counts) int) table.Column[R] {
 		column := always(title, func(c admin.Counts) string { return choose(count(c) > 0, strconv.Itoa(count(c)), "") })
 		column.Optional = true
 		return column
 	}
 	return []table.Column[R]{
-		always("WAITING", func(c admin.Counts) string { return strconv.Itoa(c.Waiting) }),
-		always("UNSETTLED", func(c admin.Counts) string { return strconv.Itoa(c.Unsettled) }),
+		unlessHidden("WAITING", func(c admin.Counts) string { return strconv.Itoa(c.Waiting) }),
+		unlessHidden("UNSETTLED", func(c admin.Counts) string { return strconv.Itoa(c.Unsettled) }),
 		ifAny("SCHEDULED", func(c admin.Counts) int { return c.Scheduled }),
 		ifAny("DAMAGED", func(c admin.Counts) int { return c.Damaged }),
-		always("SIZE", func(c admin.Counts) string { return roughSize(c.Bytes) }),
+		unlessHidden("SIZE", func(c admin.Counts) string { return roughSize(c.Bytes) }),
 		always("OLDEST", oldestAge),
 		always("CONSUMERS", func(c admin.Counts) string { return strconv.Itoa(c.Consumers) }),
-		always("IN/S", func(c admin.Counts) string { return roughRate(c.Rates.Enqueued) }),
-		always("ACKED/S", func(c admin.Counts) string { return roughRate(c.Rates.Acknowledged) }),
+		unlessHidden("IN/S", func(c admin.Counts) string { return roughRate(c.Rates.Enqueued) }),
+		unlessHidden("ACKED/S", func(c admin.Counts) string { return roughRate(c.Rates.Acknowledged) }),
 		ifAny("REJECTED", func(c admin.Counts) int { return int(c.Totals.Rejected) }),
 		ifAny("DEAD", func(c admin.Counts) int { return int(c.Totals.DeadLettered) }),
 	}
@@ -101,6 +104,10 @@ func describeQueue(q admin.Queue) string {
 	fact("Kind", q.Kind+choose(q.Temporary, ", temporary", choose(q.Durable, ", durable", ", in memory")))
 	fact("From", q.From)
 	fact("Types", cmp.Or(strings.Join(q.Types, ", "), "any message"))
+	if q.Hidden {
+		fact("Messages", "not shown: the figures are those of its queue, which you have no right to")
+		return b.String() + "\n" + q.Definition
+	}
 	fact("Messages", fmt.Sprintf("%d (%d waiting, %d unsettled, %d scheduled%s)",
 		q.Messages, q.Waiting, q.Unsettled, q.Scheduled, choose(q.Damaged > 0, fmt.Sprintf(", %d damaged", q.Damaged), "")))
 	fact("Size", roughSize(q.Bytes))

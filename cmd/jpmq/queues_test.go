@@ -6,6 +6,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
+	"github.com/jpmq/jpmq/broker"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/admin"
 )
 
@@ -24,6 +25,19 @@ func (o operator) subscribe(topic, name string) string {
 		Name: name, Credit: -1, SourceDurability: amqp.DurabilityUnsettledState, SourceExpiryPolicy: amqp.ExpiryPolicyNever,
 	}))
 	return o.status(topic).Subscriptions[0].ID
+}
+
+func TestHiddenCountsDoNotShowAsZero(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	if err := broker.AddUser(data, "viewer", "secret", broker.Rights{Receive: []string{"late"}}); err != nil {
+		t.Fatal(err)
+	}
+	o := startWithAPI(t, data, "--http", "127.0.0.1:0", "--allow-anonymous")
+	o.post("$define", "DEFINE VIEW late; FROM orders; OF date; END;")
+	o.http = "viewer:secret@" + o.http
+	o.api("queues").shows("\nlate view - - - - 0 - -\n")
+	o.api("queues", "late").shows("Messages: not shown", "DEFINE VIEW late;")
 }
 
 func TestQueuesAndConsumers(t *testing.T) {

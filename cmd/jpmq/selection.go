@@ -46,27 +46,32 @@ func (f *selectionFlags) apply(a action) error {
 	if err != nil {
 		return err
 	}
-	selection := admin.Selection{Type: string(f.Type), SP: string(f.SP), OF: string(f.OF), Limit: int(f.Count)}
+	selection := admin.Selection{Type: string(f.Type), SP: string(f.SP), OF: string(f.OF), Limit: int(f.Count), DryRun: !f.Yes || f.DryRun}
 	for _, id := range f.IDs {
 		selection.IDs = append(selection.IDs, string(id))
 	}
 	var tally answer[admin.Tally]
-	call := func(dryRun bool) error {
-		selection.DryRun = dryRun
+	call := func(selection admin.Selection) error {
+		tally = answer[admin.Tally]{}
 		return broker.JSON(context.Background(), http.MethodPost, admin.Path("queues", string(f.Queue), a.verb),
 			parameters("subscription", string(f.Subscription), "to", a.to), selection, &tally)
 	}
 
-	if err := call(!f.Yes || f.DryRun); err != nil {
+	if err := call(selection); err != nil {
 		return err
 	}
+	var stopped error
 	// With nothing to do there is nothing to ask, but a script must learn at once that it needs --yes.
 	if f.mustAsk() && (tally.value.Done > 0 || !isTerminal(os.Stdin)) {
 		if err := confirm(broker, refusals(tally.value)+f.summary("would "+a.verb, a, tally.value)); err != nil {
 			return err
 		}
-		selection.Limit = tally.value.Matched // however many have come since, the user agreed to no more
-		if err := call(false); err != nil {
+		plan := tally.value.Plan
+		if plan == "" {
+			return errNoPlan
+		}
+		stopped, err = followPlan(broker, plan, a.past, func() error { return call(admin.Selection{Plan: plan}) })
+		if err != nil {
 			return err
 		}
 	}
@@ -79,10 +84,15 @@ func (f *selectionFlags) apply(a action) error {
 		notef("%s", strings.TrimSuffix(refusals(tally.value), "\n"))
 	}
 	err = tally.print(f.jsonFlag, func(t admin.Tally) string { return f.summary(did, a, t) })
-	if err == nil && tally.value.Refused > 0 {
+	switch {
+	case err != nil:
+		return err
+	case tally.value.Cancelled > 0 && stopped != nil:
+		return stopped
+	case tally.value.Cancelled > 0 || tally.value.Refused > 0:
 		return errReported
 	}
-	return err
+	return nil
 }
 
 func (f *selectionFlags) summary(did string, a action, t admin.Tally) string {
@@ -91,6 +101,12 @@ func (f *selectionFlags) summary(did string, a action, t admin.Tally) string {
 		from = "subscription " + string(f.Subscription) + " of " + from
 	}
 	text := fmt.Sprintf("%s %s from %s%s", did, plural(t.Done, "message"), from, a.whither)
+	if t.Replaced > 0 {
+		text += fmt.Sprintf(", replacing %s under last_value_by", plural(t.Replaced, "message"))
+	}
+	if t.Cancelled > 0 {
+		text += fmt.Sprintf("; stopped with %d left in place", t.Cancelled)
+	}
 	if t.Skipped > 0 {
 		text += fmt.Sprintf("; %d skipped (held by a consumer, or gone)", t.Skipped)
 	}

@@ -26,6 +26,12 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// IsStalePlan reports whether err says that a dry run no longer holds.
+func IsStalePlan(err error) bool {
+	refused, ok := errors.AsType[*Error](err)
+	return ok && refused.Code == "stale_plan"
+}
+
 // refusal explains a response that is not a success.
 func (c *Client) refusal(response *http.Response) error {
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxErrorSize))

@@ -34,6 +34,7 @@ type Counts struct {
 	Bytes                                            int64
 	OldestAgeSeconds                                 float64 `json:"oldest_age_seconds"`
 	Consumers, Producers                             int
+	Hidden                                           bool `json:"counts_hidden"` // but for Consumers
 	Totals, Rates                                    Events
 }
 
@@ -75,18 +76,27 @@ type Selection struct {
 	IDs    []string `json:"ids,omitempty"`
 	Limit  int      `json:"limit,omitempty"`
 	DryRun bool     `json:"dry_run,omitempty"`
+	Plan   string   `json:"plan,omitempty"`
 }
 
 // A Tally is what a purge or a move did, or would do.
 type Tally struct {
 	Matched, Done, Skipped, Refused int
 	Refusals                        []struct{ ID, Reason string }
+	Replaced, Cancelled             int
+	Plan                            string
+}
+
+// Progress is how far the purge or move of a plan has come.
+type Progress struct {
+	Done int
 }
 
 // Dropped is what a drop deleted, or would delete.
 type Dropped struct {
 	Kind, Name      string
 	Messages, Links int
+	Plan            string
 }
 
 // A Question asks for an Explanation.
