@@ -204,17 +204,6 @@ func TestPurgeKeepsToAView(t *testing.T) {
 	s.holds("orders", 1)
 }
 
-func TestPurgeTakesNoMoreThanWasConfirmed(t *testing.T) {
-	s := startShop(t)
-	s.send("audit", "first")
-	p := s.open("queues/audit")
-	p.click("button", "Purge")
-	p.see("dialog", "1 message would be deleted")
-	s.send("audit", "second")
-	p.click("dialog button", "Delete 1 message")
-	p.list(".message .preview", `"second"`)
-}
-
 func TestMove(t *testing.T) {
 	s := startShop(t)
 	s.send("audit", payment(5), `{"order":1}`, payment(7))

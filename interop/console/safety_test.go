@@ -81,6 +81,10 @@ func TestSignIn(t *testing.T) {
 	}
 	p.see("[name=user]:focus", "")
 	p.run(`void (real => { window.modes = new Set(); window.fetch = (url, init) => (modes.add(init.credentials), real(url, init)); })(fetch)`)
+	p.enter("[name=user]", "team:ann")
+	p.enter("[name=password]", password)
+	p.keys(kb.Enter)
+	p.see(".notice", "a user name with a colon")
 	signIn("wrong")
 	p.see(".notice", "The user name or the password is wrong")
 	signIn(password)
@@ -106,6 +110,54 @@ func TestSignIn(t *testing.T) {
 	p.click("button", "Sign out")
 	p.see(".sign-in", "")
 	p.gone("body", "orders")
+}
+
+func TestNothingOfOneUserIsShownToTheNext(t *testing.T) {
+	t.Parallel()
+	dir, all := t.TempDir(), []string{"*"}
+	root := broker.Rights{Send: all, Receive: all, Define: all}
+	check(t, broker.AddUser(dir, "root", "first", root))
+	check(t, broker.AddUser(dir, "guest", "guest", broker.Rights{Receive: []string{"orders.express"}}))
+	s := &shop{Broker: startBroker(t, dir), t: t}
+	release := make(chan struct{})
+	p := open(t, s.proxy(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodDelete {
+			return false
+		}
+		select {
+		case <-release:
+		case <-t.Context().Done():
+		}
+		w.WriteHeader(http.StatusBadGateway)
+		return true
+	}), "definitions")
+	signIn := func(user, password string) {
+		t.Helper()
+		p.enter("[name=user]", user)
+		p.enter("[name=password]", password)
+		p.keys(kb.Enter)
+		p.see(".user", user)
+	}
+
+	signIn("root", "first")
+	p.enter(definitionText, "DEFINE QUEUE takeover_bids; END;")
+	p.visit("definitions/payments")
+	p.click("button", "Drop…") // which fails only once the guest is in
+	p.see("dialog", "payments")
+	p.keys(kb.Escape) // a closed dialog comes back with bad news
+	check(t, broker.ReplaceUser(dir, "root", "second", root))
+	p.see(".sign-in", "The broker no longer accepts your login")
+	p.until("!location.hash.includes('payments')")
+
+	signIn("guest", "guest")
+	p.list(queueNames, "orders.express")
+	p.see("tbody", "No figures: they take a right to its queue – –")
+	close(release)
+	p.until("performance.getEntriesByType('resource').some(({ name }) => name.includes('dry_run=true&detach'))")
+	p.poll()
+	p.gone("body", "payments")
+	p.visit("definitions")
+	p.until("find(%s, '')?.value === ''", definitionText)
 }
 
 func TestUnreachableBroker(t *testing.T) {

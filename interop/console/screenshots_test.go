@@ -71,31 +71,37 @@ func (s *shop) trade() {
 	}
 }
 
+// photograph saves a picture of the page, if pictures are asked for.
+func (p *page) photograph(name string) {
+	p.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	p.until("!find('[aria-busy=true]', '')")
+	p.run("Promise.all(document.getAnimations().map(a => a.finished)).then(() => scrollTo(0, 0))")
+	p.do(chromedp.MouseEvent("mouseMoved", 0, 0))
+	picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+	check(p.t, err)
+	check(p.t, os.MkdirAll(*screenshots, 0o755))
+	check(p.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
+}
+
 func TestScreenshots(t *testing.T) {
 	if *screenshots == "" {
 		t.Skip("needs -screenshots")
 	}
-	check(t, os.MkdirAll(*screenshots, 0o755))
 	s := startShop(t)
 	check(t, s.Define(tangle()))
 	const selection = "queues/orders?sp=lines.item.name = 'Teapot' AND NOT express&of=due ASC"
 	p := s.open(selection)
 	p.do(chromedp.EmulateViewport(1280, 1040, chromedp.EmulateScale(1.5)))
 	s.trade()
-	save := func(name string) {
-		p.until("!find('[aria-busy=true]', '')")
-		p.run("Promise.all(document.getAnimations().map(a => a.finished)).then(() => scrollTo(0, 0))")
-		p.do(chromedp.MouseEvent("mouseMoved", 0, 0))
-		picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
-		check(t, err)
-		check(t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
-	}
 
 	p.click("button", "Refresh")
 	p.see(".results[aria-busy=false]", "")
 	p.click(".message:nth-child(3) summary", "")
 	p.see(".tree", "")
-	save("console")
+	p.photograph("console")
 
 	for _, look := range []struct {
 		name, scheme  string
@@ -105,7 +111,7 @@ func TestScreenshots(t *testing.T) {
 		p.resize(look.width, look.height)
 		shoot := func(name, selector string) {
 			p.see(selector, "")
-			save(look.name + "-" + name)
+			p.photograph(look.name + "-" + name)
 		}
 		for route, selector := range map[string]string{"queues": "tbody", "consumers": "tbody", "types": ".diagram", "types/Tangle": ".diagram"} {
 			p.visit(route)

@@ -161,7 +161,8 @@ func TestAMoveShowsProgressAndCanBeCancelled(t *testing.T) {
 			defer close(answered)
 			answered <- r.call(route(), body)
 		}()
-		for r.call("GET "+plan).get("done") == "0" { // until it has moved some, or is gone
+		for done := "0"; done == "0"; { // until it has moved some, or is gone
+			done = r.call("GET " + plan).get("done")
 		}
 		r.call("DELETE " + plan)
 		if result := (<-answered).ok(); result.get("cancelled") != "<nil>" {

@@ -11,7 +11,7 @@ import { rejectionsPage } from './pages/rejections.js';
 import { signInPage } from './pages/sign-in.js';
 import { typesPage } from './pages/types.js';
 import { shell } from './parts/shell.js';
-import { currentRoute } from './routes.js';
+import { currentRoute, href, replace } from './routes.js';
 import { pageHead } from './ui/controls.js';
 import { closeDialogs } from './ui/dialog.js';
 import { fill } from './ui/dom.js';
@@ -28,11 +28,18 @@ const sections = [
   { section: 'definitions', title: 'Definitions', page: definitionsPage },
 ];
 
+/** Takes the place of a user's last address, which may name a queue and hold an SP. */
+const home = href('queues');
+
 /** Lasts while the console, and not the sign-in form, is shown. */
 let session = new AbortController();
 
+/** @type {string | undefined} Whose drafts and address the console holds, with '' for anonymous. */
+let owner;
+
 function enter() {
   session = new AbortController();
+  monitor.watch(session.signal, ({ overview }) => (owner = overview.user));
   const frame = shell(sections, { signIn: () => leave(true), signOut }, session.signal);
   let visit = new AbortController();
 
@@ -61,14 +68,25 @@ function enter() {
 /** @param {boolean} optional Whether the broker also lets in callers without a login. */
 function leave(optional) {
   if (session.signal.aborted) return;
-  const user = monitor.latest?.overview.user;
+  // Someone who leaves anonymity by choice is still the same person.
+  const user = optional ? undefined : owner;
+  const address = location.hash || home;
+  if (user !== undefined) replace(home);
   session.abort();
   monitor.stop();
   forgetCredentials();
   document.title = 'Sign in · JPMQ';
   fill(toasts);
-  fill(document.body, signInPage({ user, optional, done: enter }));
+  fill(document.body, signInPage({ user, optional, done }));
   document.querySelector('input')?.focus();
+
+  /** @param {string} next */
+  function done(next) {
+    if (next === user) replace(address);
+    else if (user !== undefined) forgetDrafts();
+    owner = next;
+    enter();
+  }
 }
 
 function signOut() {
@@ -76,6 +94,9 @@ function signOut() {
   monitor.stop();
   forgetCredentials();
   forgetDrafts();
+  replace(home);
+  fill(toasts);
+  owner = undefined;
   enter();
 }
 

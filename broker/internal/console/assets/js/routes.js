@@ -44,7 +44,14 @@ addEventListener('hashchange', () => (shown = location.hash));
  * @param {string} address
  */
 export function amend(address) {
-  if (location.hash !== shown) return;
+  if (location.hash === shown) replace(address);
+}
+
+/**
+ * Changes the address without opening its page.
+ * @param {string} address
+ */
+export function replace(address) {
   history.replaceState(null, '', address);
   shown = location.hash;
 }

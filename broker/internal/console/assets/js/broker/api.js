@@ -47,20 +47,26 @@ export const exportDefinitions = () => request('GET', 'definitions/export');
 export const define = (text, query, signal) =>
   json('POST', 'definitions', { query, body: text, type: 'text/plain; charset=utf-8', signal });
 
-/** @type {(target: Source & {kind: string}, query: {dry_run?: boolean, discard?: boolean, detach?: boolean}) => Promise<S.Dropped>} */
+/** @type {(target: Source & {kind: string}, query: {dry_run?: boolean, discard?: boolean, detach?: boolean, plan?: string}) => Promise<S.Dropped>} */
 export const drop = async ({ kind, name, subscription }, query) =>
   json('DELETE', `${kind === 'type' ? 'types' : 'queues'}/${segment(name)}`, { query: { ...query, subscription } });
 
-/** @type {(source: Source, selection: S.Selection) => Promise<S.Tally>} */
-export const purge = async ({ name, subscription }, selection) =>
-  json('POST', `queues/${segment(name)}/purge`, { query: { subscription }, body: JSON.stringify(selection) });
+/** @type {(source: Source, selection: S.Selection, signal?: AbortSignal) => Promise<S.Tally>} */
+export const purge = async ({ name, subscription }, selection, signal) =>
+  json('POST', `queues/${segment(name)}/purge`, { query: { subscription }, body: JSON.stringify(selection), signal });
 
 /**
  * Without a target, dead letters go back to where they died.
- * @type {(source: Source, selection: S.Selection, to?: string) => Promise<S.Tally>}
+ * @type {(source: Source, selection: S.Selection, to?: string, signal?: AbortSignal) => Promise<S.Tally>}
  */
-export const move = async ({ name, subscription }, selection, to) =>
-  json('POST', `queues/${segment(name)}/move`, { query: { subscription, to }, body: JSON.stringify(selection) });
+export const move = async ({ name, subscription }, selection, to, signal) =>
+  json('POST', `queues/${segment(name)}/move`, { query: { subscription, to }, body: JSON.stringify(selection), signal });
+
+/** @type {(plan: string) => Promise<S.Progress>} */
+export const progress = (plan) => json('GET', `plans/${plan}`);
+
+/** @type {(plan: string) => Promise<string>} */
+export const cancel = (plan) => request('DELETE', `plans/${plan}`);
 
 /**
  * @param {string} name

@@ -21,6 +21,8 @@ export const login = new EventTarget();
 
 // Only this variable holds the password: no storage, cookie or login cache of the browser does.
 let authorization = '';
+/** Counts the changes of credentials. */
+let logins = 0;
 
 /**
  * @param {string} user
@@ -29,10 +31,12 @@ let authorization = '';
 export function useCredentials(user, password) {
   const bytes = new TextEncoder().encode(`${user}:${password}`);
   authorization = `Basic ${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''))}`;
+  logins++;
 }
 
 export function forgetCredentials() {
   authorization = '';
+  logins++;
 }
 
 /**
@@ -44,20 +48,39 @@ export function forgetCredentials() {
  */
 
 /**
- * Returns the text of a successful response.
+ * Returns the text of a successful response. If the credentials change meanwhile it never settles,
+ * since whatever waits for it would show one user's answer to the next.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} options
+ * @returns {Promise<string>}
+ */
+export function request(method, path, options = {}) {
+  const sentAs = logins;
+  return new Promise((resolve, reject) => {
+    exchange(method, path, options).then((text) => {
+      if (logins === sentAs) resolve(text);
+    }, (error) => {
+      if (logins !== sentAs) return;
+      if (error instanceof Failure && error.code === 'unauthenticated') login.dispatchEvent(new Event('refused'));
+      reject(error);
+    });
+  });
+}
+
+/**
  * @param {string} method
  * @param {string} path
  * @param {Options} options
  */
-export async function request(method, path, { query = {}, body, type = 'application/json', signal } = {}) {
+async function exchange(method, path, { query = {}, body, type = 'application/json', signal }) {
   const url = new URL(`api/v1/${path}`, document.baseURI);
   url.username = url.password = '';
   for (const [name, value] of Object.entries(query)) {
     if (value) url.searchParams.set(name, String(value));
   }
-  const sent = authorization;
   const headers = new Headers();
-  if (sent) headers.set('Authorization', sent);
+  if (authorization) headers.set('Authorization', authorization);
   if (body !== undefined) headers.set('Content-Type', type);
 
   let response, text;
@@ -71,7 +94,6 @@ export async function request(method, path, { query = {}, body, type = 'applicat
     throw new Failure('unreachable', `No answer came from ${url.host}.${doubt}`);
   }
   if (response.ok) return text;
-  if (response.status === 401 && sent === authorization) login.dispatchEvent(new Event('refused'));
   throw failureOf(response, text);
 }
 
@@ -87,5 +109,6 @@ function failureOf(response, text) {
     // A proxy answered, and not the API.
   }
   const status = `The answer was HTTP ${response.status} ${response.statusText}`.trim();
+  if (response.status === 401) return new Failure('unauthenticated', `${status}.`);
   return new Failure(response.status >= 502 ? 'unreachable' : 'internal', `${status}.`);
 }

@@ -55,6 +55,7 @@
  * @typedef {Counts & {
  *   name: string, kind: 'queue' | 'topic' | 'view', durable: boolean, temporary: boolean, types: string[],
  *   definition?: string, from?: string, dead_letter?: string, dead_letter_of?: string[], subscriptions?: Subscription[],
+ *   counts_hidden?: boolean,
  * }} Queue
  */
 
@@ -78,9 +79,15 @@
  */
 
 /** @typedef {{messages: Message[], matched: number, next?: string}} Page */
-/** @typedef {{type?: string, sp?: string, of?: string, ids?: string[], limit?: number, dry_run?: boolean}} Selection */
-/** @typedef {{matched: number, done: number, skipped: number, refused: number, refusals: {id: string, reason: string}[]}} Tally */
-/** @typedef {{kind: string, name: string, messages: number, links: number}} Dropped */
+/** @typedef {{type?: string, sp?: string, of?: string, ids?: string[], limit?: number, dry_run?: boolean, plan?: string}} Selection */
+/**
+ * @typedef {{
+ *   matched: number, done: number, skipped: number, refused: number, refusals: {id: string, reason: string}[],
+ *   replaced: number, cancelled?: number, plan?: string,
+ * }} Tally
+ */
+/** @typedef {{total: number, done: number, skipped: number, refused: number}} Progress */
+/** @typedef {{kind: string, name: string, messages: number, links: number, plan?: string}} Dropped */
 
 /**
  * @typedef {object} Connection

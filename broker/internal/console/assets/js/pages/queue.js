@@ -40,7 +40,7 @@ export function queuePage(route, signal) {
       [h('bdi', {}, subscription ? subscriptionName(subscription) : name), traits({ queue, subscription })],
       subscription ? aboutSubscription(queue, subscription) : aboutQueue(queue),
       queue.kind !== 'view' && !subscription && send));
-    patch(summary, stats(subscription ?? queue), charts(monitor.history(name, source.subscription)));
+    patch(summary, !queue.counts_hidden && [stats(subscription ?? queue), charts(monitor.history(name, source.subscription))]);
     if (panes.firstChild) return;
     fill(panes, tabs([
       queue.kind === 'topic' && !subscription ? ['Subscriptions', subscriptions] : ['Messages', () => messages(queue)],
@@ -70,12 +70,12 @@ export function queuePage(route, signal) {
 }
 
 /** @param {Queue} queue */
-function aboutQueue({ types, from, dead_letter, dead_letter_of = [] }) {
+function aboutQueue({ types, from, counts_hidden, dead_letter, dead_letter_of = [] }) {
   /** @param {string} name */
   const queueLink = (name) => link(href('queues', name), name);
   const exists = monitor.latest?.queues.some(({ name }) => name === dead_letter);
   return [
-    from && ['A selection of ', queueLink(from), ', whose figures these are. '],
+    from && (counts_hidden ? 'A selection of a queue whose figures you have no right to. ' : ['A selection of ', queueLink(from), ', whose figures these are. ']),
     types.length > 0 ? ['Holds ', commas(types.map((type) => link(href('types', type), type))), '. '] : 'Holds messages of any shape. ',
     dead_letter && ['Dead letters go to ', exists ? queueLink(dead_letter) : h('bdi', {}, dead_letter), '. '],
     dead_letter_of.length > 0 && ['Keeps the dead letters of ', commas(dead_letter_of.map(queueLink)), '.'],

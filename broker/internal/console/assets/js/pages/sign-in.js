@@ -11,7 +11,7 @@ import { problemSlot, toast } from '../ui/feedback.js';
  * @param {object} options
  * @param {string} [options.user] Who was signed in until the broker refused them.
  * @param {boolean} options.optional Whether one may go on without a login.
- * @param {() => void} options.done
+ * @param {(user: string) => void} options.done Is told who it is now, with '' for anonymous.
  */
 export function signInPage({ user, optional, done }) {
   const name = input({ name: 'user', autocomplete: 'username', required: true, value: user });
@@ -23,17 +23,21 @@ export function signInPage({ user, optional, done }) {
     h('p', { class: 'quiet' }, user ? 'The broker no longer accepts your login.' : 'Users and rights are the same as over AMQP.'),
     !isSecureContext && h('p', { class: 'notice' }, 'This page is not served over HTTPS, so the password will cross the network in the clear.'),
     field('User', name), field('Password', password), slot.element, submit,
-    optional && button('Go on without signing in', () => isEnabled(submit) && done(), { class: 'plain' }));
+    optional && button('Go on without signing in', () => isEnabled(submit) && done(''), { class: 'plain' }));
 
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (!isEnabled(submit)) return;
+    if (name.value.includes(':')) {
+      slot.report(new Failure('unauthenticated', 'HTTP cannot carry a user name with a colon, so this user cannot sign in with a password.'));
+      return;
+    }
     enable(submit, false);
     slot.report();
     useCredentials(name.value, password.value);
     try {
       const overview = await api.overview();
-      done();
+      done(overview.user);
       // A broker with no users takes any password.
       if (!overview.user) toast('The broker needs no login, and takes you as anonymous.');
     } catch (error) {

@@ -147,9 +147,11 @@ export function browser(queue, { section, query }, signal) {
     const replay = button('Replay', async () => {
       enable(replay, false);
       row.report();
-      await replayOne(source, message.id).then(changed, row.report);
+      await replayOne(source, message.id, changed).catch(row.report);
       enable(replay, true);
     }, { class: 'small' });
+    // By the second half of a double click, the next letter may have moved under the pointer.
+    replay.addEventListener('click', (event) => event.detail > 1 && event.stopImmediatePropagation(), { capture: true });
     const row = messageRow(message, {
       beside: message.dead && replay,
       within: [

@@ -36,6 +36,9 @@ export function traits({ queue, subscription }) {
   ];
 }
 
+/** @param {Queue} view */
+const aboutView = ({ from, counts_hidden }) => (counts_hidden ? 'No figures: they take a right to its queue' : `The figures of ${from}`);
+
 /** @param {Row} row */
 function nameCell(row) {
   const { queue, subscription } = row;
@@ -43,7 +46,7 @@ function nameCell(row) {
   const unlisted = (queue.subscriptions?.length ?? 0) > subscriptionsListed && ` · ${queue.subscriptions?.length} subscriptions`;
   const about = subscription
     ? [subscription.sp && ['SP ', code(subscription.sp), ' '], subscription.selector && ['Selector ', code(subscription.selector)]]
-    : [queue.from ? `The figures of ${queue.from}` : queue.types.join(', ') || 'Untyped', unlisted];
+    : [queue.from ? aboutView(queue) : queue.types.join(', ') || 'Untyped', unlisted];
   return [
     h('div', { class: 'named' }, link(address, subscription ? subscriptionName(subscription) : queue.name), traits(row)),
     h('div', { class: 'about' }, about),
@@ -53,7 +56,10 @@ function nameCell(row) {
 /** @param {string} label */
 export function countsTable(label) {
   /** @type {(title: string, figure: (counts: Counts) => number, format?: (n: number) => string) => import('../ui/table.js').Column<Row>} */
-  const column = (title, figure, format) => figures(title, (/** @type {Row} */ row) => figure(row.subscription ?? row.queue), format);
+  const column = (title, figure, format) => {
+    const shown = figures(title, (/** @type {Row} */ row) => figure(row.subscription ?? row.queue), format);
+    return { ...shown, cell: (row) => (row.queue.counts_hidden ? h('span', { class: 'quiet' }, '–') : shown.cell(row)) };
+  };
   return table({
     label,
     key: (/** @type {Row} */ { queue, subscription }) => `${queue.name}?${subscription?.id}`,

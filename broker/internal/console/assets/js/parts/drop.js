@@ -29,22 +29,40 @@ export function dropDialog(target, done) {
     }
   }
 
-  dialog.attempt(async () => {
-    const { messages, links } = await rehearse();
+  /** @param {boolean} again Whether more has arrived since the user last agreed. */
+  async function ask(again) {
+    dialog.offer();
+    fill(outcome);
+    const { messages, links, plan } = await rehearse();
+    // On a busy queue every count is soon out of date, so there must be a way to agree to the rest.
+    const regardless = h('input', { type: 'checkbox', name: 'regardless' });
     fill(outcome,
+      again && h('p', { class: 'notice' }, 'Nothing was dropped, because the earlier count no longer holds. This is the new one.'),
       messages > 0 && h('p', {}, h('strong', {}, `${plural(messages, 'message')} would be deleted with it.`)),
       links > 0 && h('p', {}, h('strong', {}, `${plural(links, 'link')} would be detached.`)),
+      again && h('label', { class: 'choice' }, regardless, 'Also delete and detach whatever arrives before I confirm'),
       h('p', {}, 'This cannot be undone.'));
     dialog.offer({
       label: 'Drop',
       danger: true,
-      async run() {
-        await api.drop(target, { discard: messages > 0, detach: links > 0 });
-        dialog.close();
-        toast(`Dropped the ${what}.`);
-        await monitor.refresh();
-        done();
-      },
+      run: () => drop(regardless.checked ? { discard: true, detach: true } : { discard: messages > 0, detach: links > 0, plan }),
     });
-  });
+  }
+
+  /** @param {Parameters<typeof api.drop>[1]} terms */
+  async function drop(terms) {
+    try {
+      await api.drop(target, terms);
+    } catch (error) {
+      if (error instanceof Failure && error.code === 'stale_plan') return ask(true);
+      dialog.offer({ label: 'Count again', run: () => ask(false) });
+      throw error;
+    }
+    dialog.close();
+    toast(`Dropped the ${what}.`);
+    await monitor.refresh();
+    done();
+  }
+
+  dialog.attempt(() => ask(false));
 }

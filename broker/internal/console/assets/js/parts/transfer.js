@@ -1,11 +1,12 @@
 // Purges, moves and replays. Each is tried as a dry run, and carried out once the user has seen the result.
+// The broker keeps the dry run as a plan, and touches no message that is not in it.
 
 import * as api from '../broker/api.js';
 import { Failure } from '../broker/http.js';
 import * as monitor from '../broker/monitor.js';
 import { field, input, uniqueId } from '../ui/controls.js';
 import { openDialog } from '../ui/dialog.js';
-import { fill, h } from '../ui/dom.js';
+import { fill, h, patch } from '../ui/dom.js';
 import { toast } from '../ui/feedback.js';
 import { count, plural } from '../ui/format.js';
 import { code } from '../ui/syntax.js';
@@ -13,15 +14,17 @@ import { plain } from '../ui/text.js';
 import { facts } from './content.js';
 
 /** @import { Source } from '../broker/api.js' */
-/** @import { Selection, Tally } from '../broker/schema.js' */
+/** @import { Progress, Selection, Tally } from '../broker/schema.js' */
 /** @import { Child } from '../ui/dom.js' */
 
-/** @typedef {{verb: string, past: string, call: (selection: Selection) => Promise<Tally>}} Operation */
+/** @typedef {{verb: string, past: string, call: (selection: Selection, signal?: AbortSignal) => Promise<Tally>}} Operation */
+
+const progressInterval = 300;
 
 /** @type {(source: Source, selection: Selection, done: () => void) => void} */
 export function purgeDialog(source, selection, done) {
   /** @type {Operation} */
-  const purge = { verb: 'Delete', past: 'deleted', call: (s) => api.purge(source, s) };
+  const purge = { verb: 'Delete', past: 'deleted', call: (s, signal) => api.purge(source, s, signal) };
   const { dialog, rehearse } = transferDialog(purge, source, selection, done, h('p', {}, 'Deleted messages cannot be brought back.'));
   dialog.attempt(rehearse);
 }
@@ -29,7 +32,7 @@ export function purgeDialog(source, selection, done) {
 /** @type {(source: Source, selection: Selection, done: () => void) => void} */
 export function replayDialog(source, selection, done) {
   /** @type {Operation} */
-  const replay = { verb: 'Replay', past: 'replayed', call: (s) => api.move(source, s) };
+  const replay = { verb: 'Replay', past: 'replayed', call: (s, signal) => api.move(source, s, undefined, signal) };
   const about = h('p', {}, 'Each goes back to where it died, and is validated and ranked again.');
   const { dialog, rehearse } = transferDialog(replay, source, selection, done, about);
   dialog.attempt(rehearse);
@@ -41,31 +44,39 @@ export function moveDialog(source, selection, done) {
   const suggestions = h('datalist', { id: uniqueId() }, targets.map(({ name }) => h('option', { value: name, label: plain(name) })));
   const target = input({ name: 'to', required: true, list: suggestions.id });
   /** @type {Operation} */
-  const move = { verb: 'Move', past: 'moved', call: (s) => api.move(source, s, target.value) };
+  const move = { verb: 'Move', past: 'moved', call: (s, signal) => api.move(source, s, target.value, signal) };
   const { dialog, rehearse, outcome } = transferDialog(move, source, selection, done, [field('To the queue or topic', target), suggestions]);
 
   function startOver() {
     fill(outcome);
-    dialog.offer({ label: 'Check', run: check });
-  }
-  async function check() {
-    // The dry run must be of the target that the move will have.
-    target.readOnly = true;
-    await rehearse().finally(() => (target.readOnly = false));
+    dialog.offer({ label: 'Check', run: rehearse });
   }
   target.oninput = startOver;
   startOver();
 }
 
 /**
- * Replays without asking, as nothing can be lost. It fails with the reason if the letter stays.
+ * Replays without asking, unless that would replace a message. It fails with the reason if the letter stays.
  * @param {Source} source
  * @param {string} id
+ * @param {() => void} done
  */
-export async function replayOne(source, id) {
-  const { done, refusals } = await api.move(source, { ids: [id] });
-  if (done === 0) throw new Failure('conflict', refusals[0]?.reason ?? 'A consumer holds this message, or it is gone.');
+export async function replayOne(source, id, done) {
+  let tally = await api.move(source, { ids: [id], dry_run: true });
+  if (tally.replaced > 0) return replayDialog(source, { ids: [id] }, done);
+  if (tally.done > 0) tally = await api.move(source, { plan: planOf(tally) });
+  if (tally.done === 0) throw new Failure('conflict', tally.refusals[0]?.reason ?? 'A consumer holds this message, or it is gone.');
   toast('1 message replayed.');
+  done();
+}
+
+/**
+ * Without its plan, a confirmation would select every message.
+ * @param {Tally} dryRun
+ */
+function planOf({ plan }) {
+  if (!plan) throw new Failure('internal', 'The dry run came back without a plan. Reload the page.');
+  return plan;
 }
 
 /**
@@ -85,25 +96,86 @@ function transferDialog({ verb, past, call }, source, selection, done, extra) {
   ]);
   const dialog = openDialog(`${verb} ${selection.ids ? 'a message' : 'messages'}`, [h('dl', { class: 'facts' }, what), extra, outcome]);
 
-  async function rehearse() {
-    fill(outcome);
-    const tally = await call({ ...selection, dry_run: true });
-    fill(outcome, describe(tally, `would be ${past}`));
-    if (tally.done > 0) dialog.offer({ label: `${verb} ${plural(tally.done, 'message')}`, danger: true, run: () => perform(tally.matched) });
+  /**
+   * Keeps the fields as they are during a request, so that what is shown is what was asked for.
+   * @param {() => Promise<Tally>} request
+   */
+  async function withFieldsLocked(request) {
+    const fields = [...(outcome.parentElement?.querySelectorAll('input') ?? [])];
+    for (const input of fields) input.readOnly = true;
+    try {
+      return await request();
+    } finally {
+      for (const input of fields) input.readOnly = false;
+      fill(outcome);
+    }
   }
 
-  /** @param {number} limit However many have arrived since the dry run, no more are taken than it selected. */
-  async function perform(limit) {
-    // A failure may come part of the way through, so the list is read again either way.
-    const tally = await call({ ...selection, limit }).finally(done);
+  /** @param {string} [news] */
+  async function rehearse(news) {
+    fill(outcome, h('p', { class: 'quiet' }, 'Counting…'));
+    const tally = await withFieldsLocked(() => call({ ...selection, dry_run: true }, dialog.untilClosed()));
+    fill(outcome, news && h('p', { class: 'notice' }, news), describe(tally, 'would be', past));
+    const label = `${verb} ${plural(tally.done, 'message')}${tally.replaced > 0 ? ` and replace ${count(tally.replaced)}` : ''}`;
+    dialog.offer(tally.done > 0 ? { label, danger: true, run: () => perform(planOf(tally), tally.done) } : undefined);
+  }
+
+  /**
+   * @param {string} plan
+   * @param {number} total
+   */
+  async function perform(plan, total) {
+    let tally;
+    try {
+      tally = await withFieldsLocked(() => follow(call({ plan }), plan, total));
+    } catch (error) {
+      if (error instanceof Failure && error.code === 'stale_plan') return rehearse('The earlier count no longer holds, so here is a new one.');
+      dialog.offer({ label: 'Count again', run: rehearse });
+      throw error;
+    } finally {
+      // A failure may come part of the way through, so the list is read again either way.
+      done();
+    }
     if (tally.done === tally.matched) {
       dialog.close();
       toast(`${plural(tally.done, 'message')} ${past}.`);
     } else {
-      fill(outcome, describe(tally, past));
+      fill(outcome, describe(tally, '', past));
       dialog.reveal();
       dialog.offer();
     }
+  }
+
+  /**
+   * Shows the progress of a plan, and lets Cancel stop it, until its request ends.
+   * @param {Promise<Tally>} request
+   * @param {string} plan
+   * @param {number} total
+   */
+  function follow(request, plan, total) {
+    const figures = h('p');
+    const bar = h('progress', { max: total, 'aria-label': 'Progress' });
+    const stopping = h('p', { class: 'quiet' }, 'Cancel stops it, and leaves the rest in place.');
+    fill(outcome, figures, bar, stopping);
+
+    /** @param {Omit<Progress, 'total'>} progress */
+    function show(progress) {
+      bar.value = progress.done + progress.skipped + progress.refused;
+      patch(figures, `${count(progress.done)} of ${plural(total, 'message')} ${past}`);
+    }
+    async function poll() {
+      if (!bar.isConnected) return;
+      await api.progress(plan).then(show, () => {}); // the request itself reports any trouble
+      setTimeout(poll, progressInterval);
+    }
+    function cancel() {
+      patch(stopping, 'Stopping…');
+      api.cancel(plan).catch((error) => patch(stopping, `It could not be stopped: ${error.message}`));
+    }
+
+    show({ done: 0, skipped: 0, refused: 0 });
+    setTimeout(poll, progressInterval);
+    return dialog.cancellable(request, cancel);
   }
 
   return { dialog, rehearse, outcome };
@@ -111,12 +183,17 @@ function transferDialog({ verb, past, call }, source, selection, done, extra) {
 
 /**
  * @param {Tally} tally
- * @param {string} fate
+ * @param {'would be' | ''} mood
+ * @param {string} past
  */
-function describe({ done, skipped, refused, refusals }, fate) {
+function describe({ done, skipped, refused, refusals, replaced, cancelled = 0 }, mood, past) {
   const reasons = Map.groupBy(refusals, ({ reason }) => reason);
   return [
-    h('p', {}, h('strong', {}, `${plural(done, 'message')} ${fate}.`)),
+    h('p', {}, h('strong', {}, `${plural(done, 'message')} ${mood} ${past}.`)),
+    replaced > 0 && h('div', { class: 'notice' },
+      h('strong', {}, `${plural(replaced, 'message')} ${mood} replaced, and lost`),
+      h('p', {}, 'The target keeps one message for each last_value_by key, and the last to arrive wins even if it is older.')),
+    cancelled > 0 && h('p', {}, `Cancelled, with ${count(cancelled)} left in place.`),
     skipped > 0 && h('p', {}, `${count(skipped)} skipped: held by a consumer, or gone.`),
     refused > 0 && h('div', { class: 'notice bad' },
       h('strong', {}, `${count(refused)} refused by the target, and left in place`),

@@ -15,13 +15,16 @@ import { problemSlot } from './feedback.js';
 export function openDialog(title, content) {
   const titleId = uniqueId();
   const slot = problemSlot();
-  const cancel = button('Cancel', () => element.close());
+  const cancel = button('Cancel', () => (stop ? stop() : element.close()));
   const main = h('button', { type: 'submit', hidden: true });
   const body = h('div', { class: 'dialog-body' }, content, slot.element);
   const form = h('form', {}, h('h2', { id: titleId }, title), body, h('div', { class: 'tools' }, cancel, main));
   const element = h('dialog', { 'aria-labelledby': titleId }, form);
   /** @type {Step | undefined} */
   let step;
+  /** @type {(() => void) | undefined} What Cancel does in place of closing. */
+  let stop;
+  let closed = new AbortController();
 
   /**
    * Runs a request, and shows its failure.
@@ -33,16 +36,35 @@ export function openDialog(title, content) {
     try {
       await task();
     } catch (error) {
-      slot.report(error);
-      reveal();
-      slot.element.scrollIntoView({ block: 'nearest' });
+      // A request that ended because the dialog was closed is no news.
+      if (error !== closed.signal.reason) {
+        slot.report(error);
+        reveal();
+        slot.element.scrollIntoView({ block: 'nearest' });
+      }
     }
     enable(main, true);
+  }
+
+  /**
+   * Waits for a long task. Meanwhile Cancel and Escape call onCancel, and leave the dialog open for the result.
+   * @template T
+   * @param {Promise<T>} task
+   * @param {() => void} onCancel
+   */
+  async function cancellable(task, onCancel) {
+    stop = onCancel;
+    try {
+      return await task;
+    } finally {
+      stop = undefined;
+    }
   }
 
   /** Comes back if it was closed during a request, whose bad news would otherwise be lost. */
   function reveal() {
     if (element.open || document.querySelector('.sign-in')) return;
+    closed = new AbortController();
     document.body.append(element);
     element.showModal();
   }
@@ -66,9 +88,19 @@ export function openDialog(title, content) {
   };
   // Nor may the second half of a double click, which lands on the next step.
   main.onclick = (event) => event.detail < 2;
-  element.onclose = () => element.open || element.remove();
+  element.oncancel = (event) => {
+    if (!stop) return;
+    event.preventDefault();
+    stop();
+  };
+  element.onclose = () => {
+    if (element.open) return;
+    stop?.();
+    closed.abort();
+    element.remove();
+  };
   reveal();
-  return { attempt, offer, reveal, close: () => element.close() };
+  return { attempt, cancellable, offer, reveal, untilClosed: () => closed.signal, close: () => element.close() };
 }
 
 export function closeDialogs() {

@@ -10,6 +10,7 @@ const headlines = {
   unauthenticated: 'Not signed in',
   forbidden: 'You lack a right for this',
   not_found: 'Not found',
+  stale_plan: 'The dry run no longer holds',
   too_many_requests: 'Too many requests',
   internal: 'The broker failed',
   unavailable: 'The broker is unavailable',
