@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/persist"
 )
@@ -22,6 +23,7 @@ type Delivery struct {
 	annotations []byte
 	expires     int64
 	failures    uint32
+	size        uint32
 	first, dead bool
 	browsed     bool
 
@@ -34,7 +36,7 @@ func (c *Core) newDelivery(k *Consumer, slot uint32) *Delivery {
 	e := entries.at(slot)
 	return &Delivery{
 		snapshot: c.snapshot(k.queue, slot), consumer: k, annotations: entries.peek(e).annotations,
-		expires: e.expires, failures: e.failures, dead: e.flags&record.Dead != 0,
+		expires: e.expires, failures: e.failures, size: e.size, dead: e.flags&record.Dead != 0,
 		first:   e.flags&record.Acquired == 0 && e.seq > c.suspect,
 		browsed: k.lane.browsing, done: k.lane.browsing,
 	}
@@ -156,14 +158,25 @@ func (c *Core) quarantine(q *queue, slot uint32, cause error) {
 }
 
 func (r *Renderer) render(d *Delivery) []byte {
-	h := r.message.Header
-	h.DeliveryCount, h.FirstAcquirer = d.failures, d.first
-	if h.HasTTL = h.TTL > 0 && !d.dead; h.HasTTL {
-		h.TTL = uint32(min(d.expires-r.now, int64(h.TTL)))
-	}
+	r.set = d.appendAnnotations(r.set[:0])
+	r.payload = r.message.AppendForward(r.payload[:0], d.header(r.message.Header, r.now), r.set)
+	return r.payload
+}
 
+// header returns the header that goes out in place of the sender's.
+func (d *Delivery) header(h message.Header, now int64) message.Header {
+	h.DeliveryCount, h.FirstAcquirer = d.failures, d.first
+	h.HasTTL = h.TTL > 0 && !d.dead
+	if h.HasTTL {
+		h.TTL = uint32(min(d.expires-now, int64(h.TTL)))
+	}
+	return h
+}
+
+// appendAnnotations appends the keys and values to merge into the sender's annotations.
+func (d *Delivery) appendAnnotations(set []byte) []byte {
 	// A null removes what a sender may have put under the broker's keys.
-	set := codec.AppendSymbol(append(r.set[:0], d.annotations...), priorityAnnotation)
+	set = codec.AppendSymbol(append(set, d.annotations...), priorityAnnotation)
 	if math.IsNaN(d.priority) {
 		set = codec.AppendNull(set)
 	} else {
@@ -171,10 +184,7 @@ func (r *Renderer) render(d *Delivery) []byte {
 	}
 	set = codec.AppendSymbol(set, typeAnnotation)
 	if d.typ == untyped {
-		set = codec.AppendNull(set)
-	} else {
-		set = codec.AppendString(set, d.typ.name)
+		return codec.AppendNull(set)
 	}
-	r.set, r.payload = set, r.message.AppendForward(r.payload[:0], h, set)
-	return r.payload
+	return codec.AppendString(set, d.typ.name)
 }

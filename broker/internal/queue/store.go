@@ -1,6 +1,10 @@
 package queue
 
-import "github.com/jpmq/jpmq/persist"
+import (
+	"io"
+
+	"github.com/jpmq/jpmq/persist"
+)
 
 // Store is what the core needs of a persist.Store.
 type Store interface {
@@ -8,6 +12,7 @@ type Store interface {
 	Propose(b *persist.Batch, done func(error)) // must not keep b
 	Room(bytes int64) error
 	Read(fn func(*persist.Reader) error) error
+	Stream(id uint64) io.Reader
 }
 
 // Replay receives a store's live records in id order.
@@ -33,3 +38,10 @@ func (NoStore) Room(int64) error { return nil }
 
 // Read implements Store.
 func (NoStore) Read(func(*persist.Reader) error) error { return persist.ErrClosed }
+
+// Stream implements Store.
+func (NoStore) Stream(uint64) io.Reader { return closedStream{} }
+
+type closedStream struct{}
+
+func (closedStream) Read([]byte) (int, error) { return 0, persist.ErrClosed }
