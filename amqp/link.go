@@ -39,6 +39,9 @@ type Link struct {
 // Name returns the link's name.
 func (l *Link) Name() string { return l.name }
 
+// Session returns the session that the link is on.
+func (l *Link) Session() *Session { return l.session }
+
 // Role returns our role, which is the opposite of the peer's.
 func (l *Link) Role() Role { return l.role }
 
@@ -75,6 +78,7 @@ func (l *Link) detach(closed bool, err *Error) {
 	if l.detaching || !l.session.writable() {
 		return
 	}
+	l.Abort()
 	l.stop()
 	l.detaching = true
 	if !l.attachSent {

@@ -18,29 +18,14 @@ import (
 // After an error nothing was sent. It is [ErrEnded], [ErrNoCredit], an [*Error]
 // with [MessageSizeExceeded] if the peer set a lower limit, or a misuse.
 func (l *Link) Send(tag, payload []byte, settled bool, state State) (*Delivery, error) {
-	switch {
-	case l.ended:
-		return nil, ErrEnded
-	case l.role != Sender:
-		return nil, errors.New("a receiving link cannot send")
-	case l.credit == 0 || !l.attachSent:
-		return nil, ErrNoCredit
-	case len(tag) > maxTagSize || len(state.TxnID) > maxTxnIDSize:
-		return nil, errors.New("a delivery tag is longer than 32 bytes, or a transaction id than 64")
-	case state.Error != nil || len(state.Annotations) > 0:
-		return nil, errors.New("the state of a transfer cannot carry an error or annotations")
-	case settled && l.senderMode == SendUnsettled, !settled && l.senderMode == SendSettled:
-		return nil, errors.New("the settled flag contradicts the link's sender settle mode")
-	case l.remote.MaxMessageSize != 0 && uint64(len(payload)) > l.remote.MaxMessageSize:
-		return nil, Errorf(MessageSizeExceeded, "a message of %d bytes exceeds the receiver's max-message-size of %d", len(payload), l.remote.MaxMessageSize)
+	if err := l.checkSend(tag, len(payload), settled, &state); err != nil {
+		return nil, err
 	}
-	l.credit--
-	l.deliveryCount++
-	d := &Delivery{link: l, settled: settled, presettled: settled}
+	d := l.useCredit(settled)
 
 	if !l.Blocked() {
 		var finished bool
-		if payload, finished = l.writeTransfers(d, tag, payload, &state); finished {
+		if payload, finished = l.writeTransfers(d, tag, payload, &state, true); finished {
 			return d, nil
 		}
 		l.session.blocked.push(l)
@@ -50,14 +35,40 @@ func (l *Link) Send(tag, payload []byte, settled bool, state State) (*Delivery, 
 	return d, nil
 }
 
+func (l *Link) checkSend(tag []byte, size int, settled bool, state *State) error {
+	switch {
+	case l.ended:
+		return ErrEnded
+	case l.role != Sender:
+		return errors.New("a receiving link cannot send")
+	case l.credit == 0 || !l.attachSent:
+		return ErrNoCredit
+	case len(tag) > maxTagSize || len(state.TxnID) > maxTxnIDSize:
+		return errors.New("a delivery tag is longer than 32 bytes, or a transaction id than 64")
+	case state.Error != nil || len(state.Annotations) > 0:
+		return errors.New("the state of a transfer cannot carry an error or annotations")
+	case settled && l.senderMode == SendUnsettled, !settled && l.senderMode == SendSettled:
+		return errors.New("the settled flag contradicts the link's sender settle mode")
+	case l.remote.MaxMessageSize != 0 && uint64(size) > l.remote.MaxMessageSize:
+		return Errorf(MessageSizeExceeded, "a message of %d bytes exceeds the receiver's max-message-size of %d", size, l.remote.MaxMessageSize)
+	}
+	return nil
+}
+
+func (l *Link) useCredit(settled bool) *Delivery {
+	l.credit--
+	l.deliveryCount++
+	return &Delivery{link: l, settled: settled, presettled: settled}
+}
+
 // Blocked reports whether the link has frames that wait for the peer's session
 // window. Send still works, but only adds to them, so stop until the [EventFlow]
-// that comes when they are gone.
+// that comes when they are gone. A message from [Link.Stream] blocks its link too.
 func (l *Link) Blocked() bool { return l.queue.len() > 0 }
 
 // writeTransfers writes as many of a delivery's frames as the window allows, and
-// returns the rest of the payload.
-func (l *Link) writeTransfers(d *Delivery, tag, payload []byte, state *State) (rest []byte, finished bool) {
+// returns the rest of the payload. last says that the message ends with this payload.
+func (l *Link) writeTransfers(d *Delivery, tag, payload []byte, state *State, last bool) (rest []byte, finished bool) {
 	s, c := l.session, l.session.conn
 	// Our own limit keeps frames moderate when the peer sets none.
 	frameSize := min(c.peerFrameSize, max(int(c.config.MaxFrameSize), 128<<10))
@@ -72,7 +83,7 @@ func (l *Link) writeTransfers(d *Delivery, tag, payload []byte, state *State) (r
 			// Ids are given only now: receivers allow no gaps, and what is queued may be dropped.
 			s.outgoing.add(d, s.outgoing.nextID())
 		}
-		out := l.appendTransfer(d, tag, state, first, false)
+		out := l.appendTransfer(d, tag, state, first, !last)
 		n := len(payload)
 		more := len(out)-len(c.out)+n > frameSize
 		if more {
@@ -84,7 +95,7 @@ func (l *Link) writeTransfers(d *Delivery, tag, payload []byte, state *State) (r
 		s.nextOutgoingID++
 		s.peerWindow--
 		if !more {
-			d.queued = false
+			d.queued = !last
 			return nil, true
 		}
 	}
@@ -93,6 +104,17 @@ func (l *Link) writeTransfers(d *Delivery, tag, payload []byte, state *State) (r
 
 // appendTransfer returns the output with a transfer frame, up to its payload.
 func (l *Link) appendTransfer(d *Delivery, tag []byte, state *State, first, more bool) []byte {
+	w := l.beginTransfer(d, tag, first)
+	w.bool(more)
+	if !state.isZero() {
+		w.null() // rcv-settle-mode
+		w.state(state)
+	}
+	return w.end()
+}
+
+// beginTransfer starts a transfer frame, with the fields that come before more.
+func (l *Link) beginTransfer(d *Delivery, tag []byte, first bool) listWriter {
 	w := l.session.conn.beginFrame(l.session.channel, codeTransfer)
 	w.uint(l.handle)
 	w.uint(d.id())
@@ -103,12 +125,7 @@ func (l *Link) appendTransfer(d *Delivery, tag []byte, state *State, first, more
 	}
 	w.uint(0) // message-format
 	w.put(codec.AppendBool(w.buf, d.presettled))
-	w.bool(more)
-	if !state.isZero() {
-		w.null() // rcv-settle-mode
-		w.state(state)
-	}
-	return w.end()
+	return w
 }
 
 type queuedKind uint8
@@ -130,6 +147,8 @@ type queued struct {
 	delivery     *Delivery // transfer, disposition
 	state        State     // transfer, disposition
 	tag, payload []byte    // transfer
+	missing      int       // transfer: the bytes of a streamed message that are yet to be supplied
+	aborted      bool      // transfer
 	err          *Error    // detach
 }
 
@@ -145,13 +164,13 @@ func (s *Session) pump() {
 	}
 }
 
-// flush reports whether it emptied the link's queue.
+// flush writes what the link has queued. It returns false if some of that waits for the window.
 func (l *Link) flush() bool {
 	for l.Blocked() {
 		if q := l.queue.front(); q.kind == queuedTransfer {
-			var finished bool
-			if q.payload, finished = l.writeTransfers(q.delivery, q.tag, q.payload, &q.state); !finished {
-				return false
+			written := l.writeQueued(q)
+			if !written || q.missing > 0 {
+				return written
 			}
 		}
 		switch q := l.queue.pop(); q.kind {
@@ -165,4 +184,16 @@ func (l *Link) flush() bool {
 	}
 	l.queue.release()
 	return true
+}
+
+// writeQueued reports whether it wrote all that there is of a queued transfer.
+func (l *Link) writeQueued(q *queued) (written bool) {
+	if q.aborted {
+		return l.writeAbort(q)
+	}
+	q.payload, written = l.writeTransfers(q.delivery, q.tag, q.payload, &q.state, q.missing == 0)
+	if written {
+		q.payload = nil
+	}
+	return written
 }
