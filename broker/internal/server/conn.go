@@ -55,6 +55,7 @@ type conn struct {
 	share    share
 	outLinks map[uint64]*outLink
 	due      []*outLink
+	streams  map[*amqp.Session]*outStream
 	lastLink uint64
 	pumped   int // bytes of deliveries in the engine's output
 

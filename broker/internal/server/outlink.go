@@ -30,6 +30,8 @@ type outLink struct {
 	removing bool
 	removed  [][]byte
 
+	stream *outStream // the large message that is on its way out
+
 	woken   atomic.Bool
 	isDue   bool
 	ended   bool
@@ -73,10 +75,24 @@ func (l *outLink) flow(properties codec.Map) {
 }
 
 func (l *outLink) transfer(payload []byte, settled bool) (*amqp.Delivery, error) {
-	l.lastTag++
 	var buf [2 * binary.MaxVarintLen64]byte
-	tag := binary.AppendUvarint(binary.AppendUvarint(buf[:0], l.number), l.lastTag)
-	return l.link.Send(tag, payload, settled, amqp.State{})
+	return l.link.Send(l.appendNextTag(buf[:0]), payload, settled, amqp.State{})
+}
+
+func (l *outLink) appendNextTag(dst []byte) []byte {
+	l.lastTag++
+	return binary.AppendUvarint(binary.AppendUvarint(dst, l.number), l.lastTag)
+}
+
+func (l *outLink) sendsSettled() bool { return l.link.Remote().SenderSettleMode == amqp.SendSettled }
+
+// checkSize returns an error if the client does not take a message of this size.
+func (l *outLink) checkSize(size int) error {
+	if limit := l.link.Remote().MaxMessageSize; limit != 0 && uint64(size) > limit {
+		return amqp.Errorf(amqp.MessageSizeExceeded,
+			"the next message has %d bytes, and this link's max-message-size is %d; it stays in its queue", size, limit)
+	}
+	return nil
 }
 
 // heldByTag returns the delivery that the client knows by this tag, or nil.
@@ -97,6 +113,7 @@ func (l *outLink) end(ev *amqp.Event) (err error) {
 	if l.consumer != nil {
 		err = l.consumer.Close(ev.Remote && ev.Closed && ev.Orderly)
 	}
+	l.abandonStream(ev.Orderly)
 	for _, h := range l.held {
 		if h.txn == nil {
 			h.takeBack(h.atEnd(ev.Orderly))

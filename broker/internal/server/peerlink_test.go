@@ -20,6 +20,7 @@ type link struct {
 	drained            any    // the flow that answered a drain
 	partial            *delivery
 	arrived            []*delivery
+	aborted            int
 }
 
 // A term changes an attach before it is sent.
@@ -143,7 +144,9 @@ func (l *link) noteTransfer(f any, payload []byte) {
 	}
 	l.partial.frames++
 	l.partial.payload = append(l.partial.payload, payload...)
-	if at(f, transferMore) != true {
+	if at(f, transferAborted) == true {
+		l.aborted, l.partial = l.aborted+1, nil
+	} else if at(f, transferMore) != true {
 		l.arrived, l.partial = append(l.arrived, l.partial), nil
 	}
 }

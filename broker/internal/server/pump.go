@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/broker/internal/queue"
 )
 
@@ -17,29 +16,43 @@ const largestPull = 256
 func (c *conn) pump() {
 	for len(c.due) > 0 && !c.congested() {
 		before := c.engine.Buffered()
-		if links := c.pullRound(); len(links) > 0 {
+		links, large := c.pullRound()
+		if len(links) > 0 {
 			c.sendRound(links)
+		}
+		if large != nil {
+			if err := large.sendLarge(); err != nil {
+				c.detach(large.link, err)
+			}
 		}
 		c.pumped += max(0, c.engine.Buffered()-before)
 	}
 }
 
-// pullRound returns the next links that have something to send.
-func (c *conn) pullRound() (links []*outLink) {
+// pullRound returns the next links that have small messages to send. The round ends
+// early at a link that has a large one.
+func (c *conn) pullRound() (links []*outLink, large *outLink) {
 	for total := 0; len(c.due) > 0 && total < largestPull; {
 		l := c.due[0]
 		c.due[0], c.due = nil, c.due[1:]
-		if l.isDue = false; l.ended || l.link.Ended() || l.removing {
+		l.isDue = false
+		if l.ended || l.link.Ended() || l.removing {
 			continue
 		}
 		if err := l.pull(); err != nil {
 			c.detach(l.link, err)
-		} else if n := min(l.room(), len(l.pulled)); n > 0 {
+			continue
+		}
+		n := min(l.room(), len(l.pulled))
+		if l.stream != nil || n > 0 && l.pulled[0].Large() {
+			return links, l
+		}
+		if n > 0 {
 			links = append(links, l)
 			total += n
 		}
 	}
-	return links
+	return links, nil
 }
 
 func (c *conn) sendRound(links []*outLink) {
@@ -66,15 +79,18 @@ func (c *conn) sendRound(links []*outLink) {
 
 // room returns how many messages the link should send next.
 func (l *outLink) room() int {
-	if l.link.Blocked() {
+	if l.link.Blocked() || l.sessionStream() != nil {
 		return 0
 	}
 	return int(min(l.link.Credit(), uint32(l.appetite)))
 }
 
 // pull takes messages for the link's credit, and answers a drain if there are none.
+// A link with no room pulls too, which tells the core to pass it over.
 func (l *outLink) pull() (err error) {
-	if err := l.sendRemoved(); err != nil {
+	if stream := l.sessionStream(); stream != nil {
+		stream.waiting[l] = struct{}{}
+	} else if err := l.sendRemoved(); err != nil {
 		return err
 	}
 	dry := false
@@ -87,10 +103,14 @@ func (l *outLink) pull() (err error) {
 	return err
 }
 
-// send writes as many of the pulled messages as fit.
+// send writes as many of the pulled messages as fit, up to the first large one.
 func (l *outLink) send(r *queue.Renderer) error {
-	offered, send := l.pulled[:min(l.room(), len(l.pulled))], l.sendUnsettled
-	if l.link.Remote().SenderSettleMode == amqp.SendSettled {
+	offered := l.pulled[:min(l.room(), len(l.pulled))]
+	if i := slices.IndexFunc(offered, (*queue.Delivery).Large); i >= 0 {
+		offered = offered[:i]
+	}
+	send := l.sendUnsettled
+	if l.sendsSettled() {
 		send = l.sendSettled
 	}
 	n, err := send(r, offered)
@@ -117,9 +137,8 @@ func (l *outLink) giveBack() {
 func (l *outLink) render(r *queue.Renderer, ds []*queue.Delivery, emit func(*queue.Delivery, []byte) (more bool, err error)) (int, error) {
 	var failure error
 	n := r.Each(ds, func(d *queue.Delivery, payload []byte) (more bool) {
-		if limit := l.link.Remote().MaxMessageSize; limit != 0 && uint64(len(payload)) > limit {
-			failure = amqp.Errorf(amqp.MessageSizeExceeded,
-				"the next message has %d bytes, and this link's max-message-size is %d; it stays in its queue", len(payload), limit)
+		failure = l.checkSize(len(payload))
+		if failure != nil {
 			return false
 		}
 		more, failure = emit(d, payload)
@@ -156,13 +175,18 @@ func (l *outLink) sendSettled(r *queue.Renderer, ds []*queue.Delivery) (int, err
 		return n, err
 	}
 	if !l.browsing {
-		l.removing = true
-		l.conn.core.Settle(accepted, l.conn.whenSynced(func() {
-			l.removing = false
-			l.schedule()
-		}))
+		l.remove(accepted)
 	}
 	return n, nil // an error comes up again at its message, once these are out
+}
+
+// remove consumes messages ahead of sending them, and rests the link until that is on disk.
+func (l *outLink) remove(accepted []queue.Settlement) {
+	l.removing = true
+	l.conn.core.Settle(accepted, l.conn.whenSynced(func() {
+		l.removing = false
+		l.schedule()
+	}))
 }
 
 func (l *outLink) sendRemoved() error {
