@@ -30,7 +30,7 @@ func startArtemis(dir string, users bool) (*broker, error) {
 	}
 	settings := map[string]string{
 		"port": strconv.Itoa(port), "tlsPort": strconv.Itoa(tlsPort), "etc": etc, "ca": pki.ca.cert,
-		"users": strconv.FormatBool(users), "mechanisms": "ANONYMOUS",
+		"users": strconv.FormatBool(users), "mechanisms": "ANONYMOUS", "setups": artemisSettings(),
 	}
 	if users {
 		settings["mechanisms"] = "PLAIN,SCRAM-SHA-256,EXTERNAL"
@@ -80,6 +80,14 @@ func freePorts(n int) (ports []int, err error) {
 		ports = append(ports, l.Addr().(*net.TCPAddr).Port)
 	}
 	return ports, nil
+}
+
+// expired returns the address of a queue's expired messages.
+func expired(queue string) string {
+	if *artemis {
+		return "expired::EXP." + queue
+	}
+	return deadLetters(queue)
 }
 
 // deadLetters returns the address of a queue's dead letters.

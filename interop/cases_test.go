@@ -9,7 +9,7 @@ import (
 type scope int
 
 const (
-	standard      scope = iota // any AMQP 1.0 broker
+	standard      scope = iota // any AMQP 1.0 broker, if it has a like of the queue options in options_test.go
 	extension                  // only JPMQ
 	transactional              // standard for a client with a coordinator, an extension for one that uses $txn
 )
@@ -45,9 +45,17 @@ var cases = []testCase{
 	{"Modified: undeliverable here", standard, outcomeUndeliverable},
 	{"Rejected", standard, outcomeRejected},
 	{"No outcome", standard, outcomeNone},
+	{"`max_deliveries`", standard, maxDeliveries},
+	{"`retry_delay`", standard, delayedRetry},
+	{"Close with prefetched messages", standard, closeWithPrefetch},
+	{"`ttl`", standard, expiry},
+	{"`last_value_by`", standard, lastValueBy},
+	{"`dedup_by`", standard, dedupBy},
+	{"`max_messages`", standard, maxMessages},
 	{"Commit", transactional, commit},
 	{"Rollback", transactional, rollback},
 	{"Close in a transaction", transactional, closeInTransaction},
+	{"Accept after a detach", extension, acceptAfterDetach},
 	{"Rejected send fails the commit", extension, rejectedSendInTransaction},
 	{"Large message", standard, largeMessage},
 	{"Scheduled delivery", standard, scheduledDelivery},

@@ -96,8 +96,10 @@ var rhea = &client{
 
 func python(args ...string) []string { return append([]string{tool("python/bin/python")}, args...) }
 
-func java(class string) []string {
-	path := tool("java/classes") + string(filepath.ListSeparator) + tool("java/lib/*")
+func java(class string) []string { return javaIn("java", class) }
+
+func javaIn(folder, class string) []string {
+	path := tool(folder+"/classes") + string(filepath.ListSeparator) + tool(folder+"/lib/*")
 	return []string{"java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", path, class}
 }
 

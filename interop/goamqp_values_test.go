@@ -113,6 +113,9 @@ func composeGo(spec *message) *amqp.Message {
 			To: optional(spec.To), Subject: optional(spec.Subject), ReplyTo: optional(spec.ReplyTo), GroupID: optional(spec.GroupID),
 		},
 	}
+	if !spec.Expires.IsZero() {
+		m.Properties.AbsoluteExpiryTime = &spec.Expires
+	}
 	if spec.CorrelationID != "" {
 		m.Properties.CorrelationID = spec.CorrelationID
 	}

@@ -1,6 +1,9 @@
 package interop
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 // jmsCases cover what JMS has beyond the shared cases.
 var jmsCases = []testCase{
@@ -8,6 +11,7 @@ var jmsCases = []testCase{
 	{"DUPS_OK_ACKNOWLEDGE", standard, acknowledgesItself("dups-ok")},
 	{"presettled", standard, acknowledgesItself("presettled")},
 	{"CLIENT_ACKNOWLEDGE", standard, clientAcknowledge},
+	{"seen and left unacknowledged", standard, leftUnacknowledged},
 	{"transacted session", standard, transactedSession},
 	{"QueueBrowser", standard, queueBrowser},
 	{"message classes", standard, messageClasses},
@@ -25,7 +29,8 @@ var jmsCases = []testCase{
 	{"duplicate client id", standard, duplicateClientID},
 	{"temporary queue", standard, temporaryDestination(false)},
 	{"temporary topic", standard, temporaryDestination(true)},
-	{"message groups", extension, messageGroups},
+	{"message groups", standard, messageGroups},
+	{"message groups with priorities and other consumers", extension, looseMessageGroups},
 }
 
 func TestJMS(t *testing.T) {
@@ -71,6 +76,29 @@ func clientAcknowledge(t trial) {
 	r.hold("c").wantCount(1)
 	r.hold("d").wantCount(0)
 	r.wantNothing()
+}
+
+// leftUnacknowledged wants the message that the application saw to be redelivered, and
+// the one that was only prefetched to be new. In its own mode of individual acknowledgement,
+// Qpid JMS tells no broker which is which.
+func leftUnacknowledged(t trial) {
+	for _, mode := range []string{"client", "transacted"} {
+		for _, consumerFirst := range []bool{false, true} {
+			t.Run(fmt.Sprint(mode, ", consumer closed first: ", consumerFirst), func(st *testing.T) {
+				t := trial{st, t.client, t.broker}
+				q, c := filled(t.connect(), "seen", "prefetched"), t.dial(dial{Mode: mode, Prefetch: defaultPrefetch})
+				r := c.receiver(q)
+				r.hold("seen")
+				if consumerFirst {
+					r.op("detach")
+				}
+				c.close()
+				r = t.connect().receiver(q)
+				r.hold("seen").wantCount(1)
+				r.hold("prefetched").wantCount(0)
+			})
+		}
+	}
 }
 
 func transactedSession(t trial) {
@@ -197,7 +225,19 @@ func temporaryDestination(topic bool) func(trial) {
 
 // messageGroups has two consumers, of which only one at a time works on a group.
 func messageGroups(t trial) {
-	q, c := t.queue("SET group_by = @group_id;"), t.connect()
+	q, c := t.queueWith(grouped), t.connect()
+	c.sender(q).send(message{Body: str("a1"), GroupID: "a"}, message{Body: str("b1"), GroupID: "b"}, message{Body: str("a2"), GroupID: "a"})
+	one, two := c.receiver(q), t.connect().receiver(q)
+	a1 := one.hold("a1")
+	two.take("b1")
+	two.wantNothing()
+	a1.settle(accepted)
+	one.take("a2")
+}
+
+// looseMessageGroups shows that a group keeps its order, holds up no other, and is tied to no consumer.
+func looseMessageGroups(t trial) {
+	q, c := t.queueWith(grouped), t.connect()
 	c.sender(q).send(
 		message{Body: str("a1"), GroupID: "a"},
 		message{Body: str("a2"), GroupID: "a", Priority: 9},

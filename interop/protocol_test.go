@@ -15,7 +15,7 @@ import (
 // one a line.
 //
 //	Op           On          The step
-//	connect      -           opens a connection and a session, and gives a handle
+//	connect      -           opens a connection and a session, and gives a handle; Spring Boot listens at Address
 //	sender       connection  attaches and gives a handle; without an Address, to the anonymous relay
 //	receiver     connection  attaches, and gives a handle and the Address
 //	begin        connection  starts a transaction, which later sends and accepts join
@@ -54,7 +54,9 @@ type dial struct {
 
 	// Only JMS reads these.
 	ClientID string `json:"clientId,omitzero"`
-	Mode     string `json:"mode,omitzero"` // the session's; by default each message is acknowledged alone
+	// Mode is the session's; by default each message is acknowledged alone.
+	// For Spring Boot it is the connection factory: plain, caching or pooled.
+	Mode string `json:"mode,omitzero"`
 }
 
 // attach describes a link.
@@ -87,6 +89,8 @@ type message struct {
 
 	JMSClass string `json:"jmsClass,omitzero"` // by default the class that suits Body
 	JMSDelay int64  `json:"jmsDelay,omitzero"` // milliseconds
+
+	Expires time.Time `json:"-"` // the absolute-expiry-time, which only go-amqp sends
 }
 
 type outcome string

@@ -41,7 +41,8 @@ once() {
 	echo "$sum" >"$stamp"
 }
 
-maven() { mvn --batch-mode --quiet -Dstyle.color=never --file $clients/java/pom.xml "$@"; }
+# maven CLIENT ARG... runs Maven on the pom.xml of a client.
+maven() { mvn --batch-mode --quiet -Dstyle.color=never --file "$clients/$1/pom.xml" "${@:2}"; }
 
 # Proton is compiled at install, and takes TLS and SCRAM from the libraries that it finds then.
 has_python() { python3 -c 'import ensurepip, sys; assert sys.version_info >= (3, 10)' && command -v cc && pkg-config openssl libsasl2; }
@@ -62,13 +63,25 @@ install_rhea() {
 
 install_java() {
 	rm -rf "$tools/java/lib"
-	maven dependency:copy-dependencies -DoutputDirectory="$tools/java/lib"
+	maven java dependency:copy-dependencies -DoutputDirectory="$tools/java/lib"
 }
 
 build_java() {
 	rm -rf "$tools/java/classes"
 	javac --release 17 -encoding UTF-8 -Xlint:all -Werror -cp "$tools/java/lib/*" -d "$tools/java/classes" \
 		$clients/java/*.java $examples/*/*.java
+}
+
+install_spring() {
+	rm -rf "$tools/spring/lib"
+	maven spring dependency:copy-dependencies -DoutputDirectory="$tools/spring/lib"
+}
+
+# Spring's classes carry annotations from libraries that it does not depend on, hence -classfile.
+build_spring() {
+	rm -rf "$tools/spring/classes"
+	javac --release 17 -encoding UTF-8 -Xlint:all,-classfile -Werror -parameters -cp "$tools/spring/lib/*" -d "$tools/spring/classes" \
+		-sourcepath $clients/java $clients/spring/*.java
 }
 
 build_c() {
@@ -90,7 +103,7 @@ build_shipped() {
 
 install_artemis() {
 	local version=2.40.0
-	maven dependency:copy -Dartifact=org.apache.activemq:apache-artemis:$version:tar.gz:bin -DoutputDirectory="$tools"
+	maven java dependency:copy -Dartifact=org.apache.activemq:apache-artemis:$version:tar.gz:bin -DoutputDirectory="$tools"
 	tar -xzf "$tools/apache-artemis-$version-bin.tar.gz" -C "$tools/artemis" --strip-components=1
 	rm "$tools/apache-artemis-$version-bin.tar.gz"
 }
@@ -105,6 +118,10 @@ install() {
 	if usable java "JDK 17 and Maven" has_java; then
 		once java/fetched install_java $clients/java/pom.xml
 		once java/ready build_java $clients/java/* $examples/*/*.java
+	fi
+	if usable spring "JDK 17 and Maven" has_java; then
+		once spring/fetched install_spring $clients/spring/pom.xml
+		once spring/ready build_spring $clients/spring/* $clients/java/*
 	fi
 	if usable c "a C compiler, pkg-config and the headers of Qpid Proton and Jansson" has_c; then
 		once c/ready build_c $clients/c/* $examples/c/orders.c

@@ -41,6 +41,26 @@ func closeInTransaction(t trial) {
 	t.wantWaiting(orders, "a", "b")
 }
 
+// acceptAfterDetach must consume the message or report an error, whichever the library makes of it.
+func acceptAfterDetach(t trial) {
+	q, c := filled(t.connect(), "a"), t.dial(dial{Mode: "transacted"})
+	r := c.receiver(q)
+	c.op("begin")
+	d := r.hold("a")
+	r.op("detach")
+	_, _, err := d.try(request{Op: "settle", Outcome: accepted})
+	if err == nil {
+		_, _, err = c.try(request{Op: "commit"})
+	}
+	c.close()
+	if err == nil {
+		t.wantWaiting(q)
+	} else {
+		t.Log(err)
+		t.wantWaiting(q, "a")
+	}
+}
+
 func rejectedSendInTransaction(t trial) {
 	q, c := t.queue(acceptOrders), t.dial(dial{Mode: "transacted"})
 	s := c.sender(q)

@@ -96,6 +96,12 @@ func (t trial) dial(to dial) *connection {
 
 func (t trial) tryDial(to dial) (*connection, error) {
 	t.Helper()
+	return t.tryConnect(request{dial: to})
+}
+
+func (t trial) tryConnect(to request) (*connection, error) {
+	t.Helper()
+	to.Op = "connect"
 	to.Scheme, to.Host = cmp.Or(to.Scheme, "amqp"), "127.0.0.1"
 	to.Port = t.broker.ports[to.Scheme]
 	if to.Scheme == "amqps" || to.Scheme == "wss" {
@@ -103,7 +109,7 @@ func (t trial) tryDial(to dial) (*connection, error) {
 	}
 	d, err := t.client.driver()
 	t.check(err)
-	_, h, err := handle{t: t, driver: d}.try(request{Op: "connect", dial: to})
+	_, h, err := handle{t: t, driver: d}.try(to)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@
     <journal-type>NIO</journal-type>
     <max-disk-usage>100</max-disk-usage>
     <jmx-management-enabled>false</jmx-management-enabled>
+    <message-expiry-scan-period>100</message-expiry-scan-period>
     <security-enabled>$users</security-enabled>
     <acceptors>
       <acceptor name="plain">tcp://127.0.0.1:$port?protocols=AMQP</acceptor>
@@ -27,7 +28,10 @@
         <auto-delete-addresses>false</auto-delete-addresses>
         <dead-letter-address>dead</dead-letter-address>
         <auto-create-dead-letter-resources>true</auto-create-dead-letter-resources>
+        <expiry-address>expired</expiry-address>
+        <auto-create-expiry-resources>true</auto-create-expiry-resources>
       </address-setting>
+      $setups
     </address-settings>
   </core>
 </configuration>
