@@ -121,6 +121,7 @@ func TestBadOpen(t *testing.T) {
 		"container-id is missing": frame(0, "open", nil),
 		"max-frame-size is 511":   frame(0, "open", f{"container-id": "", "max-frame-size": 511}),
 		"idle-time-out is 1ms":    frame(0, "open", f{"container-id": "", "idle-time-out": 1}),
+		"must be on channel 0":    frame(1, "open", f{"container-id": ""}),
 		"must be open":            frame(0, "end", nil),
 	} {
 		s := newScript(t, Config{})
@@ -146,6 +147,10 @@ func TestBadInputEndsTheNarrowestScope(t *testing.T) {
 		{link, "invalid-field*delivery-tag", transfer(f{"delivery-tag": nil})},
 		{link, "invalid-field*5 does not follow 5", transfer(f{"delivery-id": 5})},
 		{link, "invalid-field*7 began before delivery 6", append(transfer(f{"more": true}), transfer(f{"delivery-id": 7})...)},
+		{link, "invalid-field*message-format of delivery 6 changed from 0 to 7", append(transfer(f{"more": true}), transfer(f{"message-format": 7})...)},
+		{link, "invalid-field*delivery-tag of delivery 6 changed", append(transfer(f{"more": true}), transfer(f{"delivery-tag": []byte("other")})...)},
+		{link, "invalid-field*rcv-settle-mode second", transfer(f{"rcv-settle-mode": uint8(1)})},
+		{link, "invalid-field*6 asks for rcv-settle-mode second", append(transfer(f{"rcv-settle-mode": uint8(1), "more": true}), transfer(nil)...)},
 		{link, "decode-error*settled must be a boolean, found string", transfer(f{"settled": "yes"})},
 		{link, "decode-error*not a known delivery state", transfer(f{"state": composite("end", nil)})},
 		{link, "decode-error*itself transactional", transfer(f{"state": nested})},

@@ -236,6 +236,18 @@ func TestSettleModeOfOneTransfer(t *testing.T) {
 	s.expect("first=0 last=0 settled=true", "first=1 last=1 settled=false")
 }
 
+func TestSettleModeOfASettledTransferIsIgnored(t *testing.T) {
+	s := begun(t, Config{})
+	s.receiver(0, 2, nil)
+	s.transfer(0, 0, "m", f{"rcv-settle-mode": uint8(1), "settled": true})
+	s.transfer(0, 1, "m", f{"rcv-settle-mode": uint8(1), "more": true})
+	s.send("transfer", f{"handle": 0, "settled": true})
+	for _, ev := range s.take(EventMessage, EventMessage) {
+		ev.Delivery.Settle(Accepted())
+	}
+	s.expect()
+}
+
 func TestErrorsAreClippedToThePeersFrame(t *testing.T) {
 	for padding := range 4 {
 		long := &Error{

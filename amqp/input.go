@@ -164,6 +164,8 @@ func (c *Conn) handleFrame(channel uint16, body []byte, ev *Event) {
 		c.onClose(&r)
 	case c.closeSent:
 		// The peer sent this before it saw our close.
+	case r.code == codeOpen && channel != 0:
+		c.fail(Errorf(FramingError, "open must be on channel 0, found channel %d", channel))
 	case r.code == codeOpen:
 		c.onOpen(&r)
 	case c.remote == nil:

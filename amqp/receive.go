@@ -15,7 +15,8 @@ func (c *Conn) HasPartial(txnID string) bool { return c.partialTxns[txnID] > 0 }
 // transfer holds the fields of a transfer frame, after its handle.
 type transfer struct {
 	id, format, receiverMode       uint32
-	hasID, hasReceiverMode         bool
+	hasID, hasFormat               bool
+	hasReceiverMode                bool
 	settled, more, resume, aborted bool
 	tag                            codec.Value
 	state                          State
@@ -24,7 +25,7 @@ type transfer struct {
 func (t *transfer) read(r *listReader, lastTxnID *string) {
 	t.id, t.hasID = r.uint("delivery-id")
 	t.tag = r.typed("delivery-tag", codec.KindBinary)
-	t.format, _ = r.uint("message-format")
+	t.format, t.hasFormat = r.uint("message-format")
 	t.settled = r.bool("settled")
 	if r.items.Len() == 0 {
 		return
@@ -43,6 +44,22 @@ type partial struct {
 	format       uint32
 	state        State
 	ignored      bool // it resumes a delivery, and we remember none
+}
+
+// checkContinuation checks a later frame, which may repeat the first one's fields but not change them.
+func (p *partial) checkContinuation(t *transfer) *Error {
+	id := p.delivery.id()
+	switch {
+	case t.hasID && t.id != id:
+		return Errorf(InvalidField, "delivery %d began before delivery %d was complete", t.id, id)
+	case t.aborted:
+		return nil // nothing of it is kept
+	case t.hasFormat && t.format != p.format:
+		return Errorf(InvalidField, "the message-format of delivery %d changed from %d to %d between its frames", id, p.format, t.format)
+	case !t.tag.IsNull() && !bytes.Equal(t.tag.Bytes(), p.tag):
+		return Errorf(InvalidField, "the delivery-tag of delivery %d changed between its frames", id)
+	}
+	return nil
 }
 
 func (s *Session) onTransfer(r *listReader, payload []byte, ev *Event) {
@@ -85,14 +102,16 @@ func (s *Session) onTransfer(r *listReader, payload []byte, ev *Event) {
 func (l *Link) onTransfer(t *transfer, payload []byte, ev *Event) *Error {
 	c, p := l.session.conn, l.partial
 	var d *Delivery
+	var err *Error
 	size := len(payload)
 	if p == nil {
-		var err *Error
-		if d, err = l.startDelivery(t); err != nil {
-			return err
-		}
-	} else if d, size = p.delivery, size+len(p.payload); t.hasID && t.id != d.id() {
-		return Errorf(InvalidField, "delivery %d began before delivery %d was complete", t.id, d.id())
+		d, err = l.startDelivery(t)
+	} else {
+		d, err = p.delivery, p.checkContinuation(t)
+		size += len(p.payload)
+	}
+	if err != nil {
+		return err
 	}
 	if t.settled || t.aborted {
 		d.markSettled()
@@ -110,6 +129,9 @@ func (l *Link) onTransfer(t *transfer, payload []byte, ev *Event) *Error {
 		return nil
 	case uint64(size) > c.config.MaxMessageSize:
 		return Errorf(MessageSizeExceeded, "the message exceeds the limit of %d bytes%s", c.config.MaxMessageSize, bracketed(c.config.MaxMessageSizeHint))
+	case d.settlesSecond && l.receiverMode == SettleFirst && !t.more && !d.settled:
+		// The field means nothing on a settled delivery, and any frame may settle it.
+		return Errorf(InvalidField, "delivery %d asks for rcv-settle-mode second on a link that agreed on first", d.id())
 	case p == nil && !t.more:
 		ev.Tag, ev.Format, ev.State, ev.Payload = t.tag.Bytes(), t.format, t.state, payload
 	default:
