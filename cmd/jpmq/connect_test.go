@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"io"
 	"net"
+	"net/url"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,6 +70,36 @@ func TestLoginsOnEveryTransport(t *testing.T) {
 	}
 	s.run("", "user", "remove", "robot", "--data", data).exits(0)
 	s.run("", "user", "remove", "robot", "--data", data).exits(1, "robot")
+}
+
+func TestOddLoginsWorkOrAreWarnedOf(t *testing.T) {
+	t.Parallel()
+	const notASCII, colon = "not ASCII", "colon"
+	logins := []struct{ name, password, warning string }{
+		{"a,b=c@d", "e:f=, g", ""},
+		{"zoë", "grüße", notASCII},
+		{"rabbit🐇", "ﬁve\u00a0", notASCII}, // SASLprep refuses the name and changes the password
+		{"ﬁona", "🐇ﬁ", notASCII},           // and here the other way round
+		{"tab", "a\tb", ""},
+		{"team:ann", "secret", colon},
+	}
+	data := t.TempDir()
+	for _, l := range logins {
+		added := shell{T: t}.run(l.password, "user", "add", l.name, "--data", data, "--password-stdin").exits(0, l.warning)
+		if l.warning == "" && added.stderr != "" {
+			t.Errorf("%s: a needless warning: %s", l.name, added.stderr)
+		}
+	}
+	o := startWithAPI(t, data, "--http", "127.0.0.1:0")
+	for _, l := range logins {
+		s, user := shell{T: t, password: l.password}, url.User(l.name).String()+"@"
+		s.run("", "browse", "orders", "--url", strings.Replace(o.url, "://", "://"+user, 1)).exits(0)
+		if overHTTP := s.run("", "queues", "--http", user+o.http); l.warning == colon {
+			overHTTP.exits(1, colon)
+		} else {
+			overHTTP.exits(0)
+		}
+	}
 }
 
 func TestPeersThatAreNoBroker(t *testing.T) {

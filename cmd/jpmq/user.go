@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"text/tabwriter"
+	"unicode"
 
 	"golang.org/x/term"
 
@@ -66,8 +67,26 @@ func (c *userAddCmd) Run() error {
 	if err := store(c.Data, c.Name, password, rights); err != nil {
 		return err
 	}
+	for _, warning := range loginWarnings(c.Name, password) {
+		notef("warning: %s", warning)
+	}
 	_, err = fmt.Printf("%s user %q with %s\n", verb, c.Name, granted)
 	return err
+}
+
+// loginWarnings names the clients that cannot use a login which the broker itself takes.
+func loginWarnings(name, password string) (warnings []string) {
+	if password == "" {
+		return nil
+	}
+	if strings.Contains(name, ":") {
+		warnings = append(warnings, "HTTP cannot carry a name with a colon, so the password will not work in the console, the HTTP API or the commands that use it")
+	}
+	if strings.ContainsFunc(name+password, func(r rune) bool { return r > unicode.MaxASCII }) {
+		warnings = append(warnings, "the name or the password is not ASCII, so rhea cannot log in with it, "+
+			"and clients that choose SCRAM, such as Qpid JMS and ProtonJ2, must be set to use PLAIN over TLS")
+	}
+	return warnings
 }
 
 func (c *userAddCmd) password() (password string, err error) {

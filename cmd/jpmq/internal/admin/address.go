@@ -50,6 +50,8 @@ func parseAddress(cfg Config) (endpoint, error) {
 		return endpoint{}, fmt.Errorf("the --tls flags need an https:// URL, but it is %s", e)
 	case e.user == "" && (inURL || e.password != ""):
 		return endpoint{}, errors.New("a password needs a user: write --http or JPMQ_HTTP as USER@HOST:PORT or https://USER@HOST:PORT")
+	case e.password != "" && strings.Contains(e.user, ":"):
+		return endpoint{}, errors.New("HTTP cannot carry a password for a user whose name holds a colon: log in by client certificate, or as another user")
 	case e.user != "" && e.password == "" && e.user != certifiedUser(cfg.TLS): // or the name would be ignored
 		return endpoint{}, fmt.Errorf("user %q has no password: set JPMQ_PASSWORD", e.user)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xdg-go/scram"
+	"github.com/xdg-go/stringprep"
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
@@ -48,9 +49,9 @@ func (l *login) start(offered []codec.Symbol) (response string, err error) {
 	}
 	switch {
 	case l.password != "" && choose("SCRAM-SHA-256"):
-		client, err := scram.SHA256.NewClient(l.user, l.password, "")
-		if err != nil { // its text repeats the password
-			return "", errors.New("the user's name or password holds a character that SCRAM does not allow")
+		client, err := scram.SHA256.NewClientUnprepped(l.user, prepared(l.password), "")
+		if err != nil {
+			return "", err
 		}
 		l.scram = client.NewConversation()
 		return l.scram.Step("")
@@ -66,6 +67,16 @@ func (l *login) start(offered []codec.Symbol) (response string, err error) {
 		return "", nil
 	}
 	return "", fmt.Errorf("the broker requires a login: write the URL as SCHEME://USER@HOST and set %s", l.side.PasswordVariable())
+}
+
+// prepared returns a password as the broker hashes it: after SASLprep, or as it stands if
+// SASLprep refuses it, as it does an emoji. A name needs none, since the broker compares its bytes.
+func prepared(password string) string {
+	text, err := stringprep.SASLprep.Prepare(password)
+	if err != nil {
+		return password
+	}
+	return text
 }
 
 func (l *login) answer(challenge []byte) (string, error) {

@@ -54,7 +54,7 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 		}
 	}
 	l := login{user: "u", password: "secret\x07"}
-	if _, err := l.start([]codec.Symbol{"SCRAM-SHA-256"}); err == nil || strings.Contains(err.Error(), "secret") {
-		t.Errorf("a password that SCRAM forbids: %v", err)
+	if first, err := l.start([]codec.Symbol{"SCRAM-SHA-256"}); err != nil || strings.Contains(first, "secret") {
+		t.Errorf("a password that SASLprep forbids: %q, %v", first, err)
 	}
 }
