@@ -3,6 +3,7 @@ package render
 import (
 	"math"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -127,5 +128,29 @@ func appendDecimal(dst, encoded []byte) []byte {
 	case "-Inf":
 		return appendFloat(dst[:start], math.Inf(-1))
 	}
-	return dst
+	return append(dst[:start], withPoint(string(dst[start:]))...)
+}
+
+// withPoint turns 980e-2 into 9.80, as a price is written. A number that would need
+// zeros after its digits, or many before them, keeps its exponent.
+func withPoint(number string) string {
+	const mostLeadingZeros = 6
+	unsigned, negative := strings.CutPrefix(number, "-")
+	digits, written, _ := strings.Cut(unsigned, "e")
+	exponent, _ := strconv.Atoi(written) // 0 if there is none
+	var plain string
+	switch point := len(digits) + exponent; {
+	case exponent > 0 || point < -mostLeadingZeros:
+		return number
+	case exponent == 0:
+		plain = digits
+	case point > 0:
+		plain = digits[:point] + "." + digits[point:]
+	default:
+		plain = "0." + strings.Repeat("0", -point) + digits
+	}
+	if negative {
+		return "-" + plain
+	}
+	return plain
 }

@@ -1,6 +1,8 @@
 // Package render writes AMQP messages as JSON. Whatever the message, the result is one
 // line of valid JSON that is safe to show on a terminal, and a body that fits a message
-// type still fits it, with the same values, when the line is sent again.
+// type still fits it, with the same values, when the line is sent again. The exception
+// is an AMQP float in a DECIMAL: knowing no type, it writes the digits that a REAL or an
+// INTEGER needs, which may be more than the shortest.
 package render
 
 import (

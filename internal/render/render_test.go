@@ -43,7 +43,8 @@ var bodies = []struct {
 	{value([]any{true, int8(-1), uint64(math.MaxUint64), codec.Char('"'), codec.Symbol("s"), []codec.Symbol{"t"}}), `[true,-1,18446744073709551615,"\"","s",["t"]]`},
 	{value([]any{0.1, float32(0.1), float64(1 << 62), 1e300, 1e-9, math.NaN(), math.Inf(-1)}), `[0.1,0.10000000149011612,4611686018427387904,1e+300,1e-09,"NaN","-Infinity"]`},
 	{value([]any{time.UnixMilli(1500), codec.UUID{0xAB}}), `["1970-01-01T00:00:01.5Z","ab000000-0000-0000-0000-000000000000"]`},
-	{value([]any{codec.Decimal32{0xB1, 0x80, 0x03, 0xD4}, codec.Decimal32{0x77, 0xF8, 0x96, 0x7F}, codec.Decimal64{0x31, 0xC0, 7: 1}, codec.Decimal128{0x30, 0x40, 15: 2}, codec.Decimal32{0x7C}}), `[-980e-2,9999999e90,1e0,2e0,"NaN"]`},
+	{value([]any{codec.Decimal32{0xB1, 0x80, 0x03, 0xD4}, codec.Decimal32{0x77, 0xF8, 0x96, 0x7F}, codec.Decimal64{0x31, 0xC0, 7: 1}, codec.Decimal128{0x30, 0x40, 15: 2}, codec.Decimal32{0x7C}}), `[-9.80,9999999e90,1,2,"NaN"]`},
+	{value([]any{codec.Decimal32{0x31, 0x80, 0, 5}, codec.Decimal32{0x31, 0x80, 0, 0}, codec.Decimal32{0x31, 0x80, 0, 25}, codec.Decimal32{0x20, 0, 0, 1}}), `[0.05,0.00,0.25,1e-37]`},
 	{value(codec.Map{{Key: "z", Value: codec.Map{}}, {Key: 1, Value: ","}, {Key: []any{}, Value: nil}}), `{"z":{},"1":",","RQ==":null}`},
 	{value(codec.Described{Descriptor: codec.Symbol("d"), Value: 1}), `{"descriptor":"d","value":1}`},
 }
