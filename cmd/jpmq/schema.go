@@ -26,6 +26,9 @@ func (c *schemaCmd) Run() error {
 	if err != nil {
 		return err
 	}
+	if len(t.Checks) > 0 {
+		notef("the schema does not enforce the type's %s; see its description", plural(len(t.Checks), "CHECK"))
+	}
 	_, err = os.Stdout.Write(text)
 	return err
 }

@@ -24,23 +24,35 @@ var (
 	structsText string
 	//go:embed decode.go.tmpl
 	decodeText string
+	//go:embed kinds.go.tmpl
+	kindsText string
 
-	fileTemplate = template.Must(template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(structsText + decodeText))
+	fileTemplate = template.Must(template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(structsText + decodeText + kindsText))
 )
 
 // A file is what the templates are filled with.
 type file struct {
 	Package  string
 	TypeName string // as the broker knows it
+	Parent   string
+	Checks   []string
 	Root     string // the root's struct
 	Constant string // that holds TypeName
+	Validate string // the method, which gives way to a field of its name
 	P        string // starts the helpers' names, to keep them apart from the user's
 	Structs  []structure
+	Enums    []enum
+	// Uses holds the optional parts of the templates that the type needs.
+	Uses map[string]bool
+
+	declared scope
+	structs  map[*typesys.Node]string
 }
 
 type structure struct {
 	Name, Node string
 	Fields     []field
+	Other      string // the member that holds an open node's undeclared fields
 }
 
 type field struct {
@@ -50,6 +62,13 @@ type field struct {
 	Encode              string // an expression of v
 	Decoder             string // an expression that is a func(any) (Type, error)
 }
+
+type enum struct {
+	Name, Field string
+	Constants   []constant
+}
+
+type constant struct{ Name, Value string }
 
 // CheckPackage returns an error if a Go package cannot have this name.
 func CheckPackage(name string) error {
@@ -64,24 +83,10 @@ func File(t *typesys.Type, pkg string) ([]byte, error) {
 	if err := CheckPackage(pkg); err != nil {
 		return nil, err
 	}
-	declared := scope{}
-	f := file{Package: pkg, TypeName: t.Name, Root: declared.claim(exported(t.Name))}
-	f.Constant, f.P = declared.claim(f.Root+"Type"), "jpmq"+f.Root
-
-	nodes := t.Nodes()
-	structs := map[*typesys.Node]string{t.Root: f.Root}
-	for _, n := range nodes[1:] {
-		structs[n] = declared.claim(prefixed(f.Root, exported(n.Name)))
+	f := newFile(t, pkg)
+	for _, n := range t.Nodes() {
+		f.addStruct(n, n == t.Root)
 	}
-	for _, n := range nodes {
-		s := structure{Name: structs[n], Node: n.Name}
-		members := scope{"ToMessage": n == t.Root, "FromMessage": n == t.Root}
-		for _, from := range n.Fields {
-			s.Fields = append(s.Fields, newField(&from, members.claim(exported(from.Name)), structs[from.Target], f.P))
-		}
-		f.Structs = append(f.Structs, s)
-	}
-
 	var out bytes.Buffer
 	if err := fileTemplate.Execute(&out, f); err != nil {
 		return nil, err
@@ -89,42 +94,53 @@ func File(t *typesys.Type, pkg string) ([]byte, error) {
 	return format.Source(out.Bytes())
 }
 
-// scalars gives each kind's Go type, and the name of its decoder after the prefix.
-var scalars = map[typesys.Kind]struct{ goType, decoder string }{
-	typesys.Integer: {"int64", "Integer"},
-	typesys.Real:    {"float64", "Real"},
-	typesys.String:  {"string", "String"},
-	typesys.Boolean: {"bool", "Boolean"},
-	typesys.Binary:  {"[]byte", "Binary"},
-	typesys.Ident:   {"string", "Ident"},
-	typesys.Date:    {"time.Time", "Date"},
-}
-
-// newField takes the struct of a reference's nodes, and the prefix of the helpers.
-func newField(from *typesys.Field, name, target, p string) field {
-	f := field{Name: name, Key: from.Name, Required: from.Required(), Comment: commentText(from.String())}
-	value, scalar := "v."+name, scalars[from.Kind]
-	item, decoder := scalar.goType, p+scalar.decoder
-	if from.Kind == typesys.Reference {
-		item, decoder = target, p+"Node["+target+"]"
+// newFile names the structs first, so that an ENUM never takes a name from one.
+func newFile(t *typesys.Type, pkg string) *file {
+	f := &file{Package: pkg, TypeName: t.Name, Uses: map[string]bool{}, declared: scope{}}
+	f.Root = f.declared.claim(exported(t.Name))
+	f.Constant, f.P = f.declared.claim(f.Root+"Type"), "jpmq"+f.Root
+	f.structs = map[*typesys.Node]string{t.Root: f.Root}
+	for _, n := range t.Nodes()[1:] {
+		f.structs[n] = f.declared.claim(prefixed(f.Root, exported(n.Name)))
 	}
-	call := func(helper string, args ...string) string { return p + helper + "(" + strings.Join(args, ", ") + ")" }
-
-	switch reference := from.Kind == typesys.Reference; {
-	case reference && from.Many():
-		f.Type, f.Encode, f.Decoder = "[]"+item, call("Maps", value), call("Many", decoder)
-	case reference && f.Required:
-		f.Type, f.Encode, f.Decoder = item, value+".encode()", call("One", decoder)
-	case reference:
-		f.Type, f.Encode, f.Decoder = "*"+item, value+".encode()", call("AtMostOne", decoder)
-	case from.List:
-		f.Type, f.Encode, f.Decoder = "[]"+item, call("Items", value), call("List", decoder)
-	case f.Required || from.Kind == typesys.Binary:
-		f.Type, f.Encode, f.Decoder = item, value, decoder
-	default:
-		f.Type, f.Encode, f.Decoder = "*"+item, "*"+value, call("Pointer", decoder)
+	if t.Parent != nil {
+		f.Parent = commentText(t.Parent.Name)
+	}
+	for _, check := range t.Checks {
+		f.Checks = append(f.Checks, commentText(check.Text))
 	}
 	return f
+}
+
+func (f *file) addStruct(n *typesys.Node, isRoot bool) {
+	s := structure{Name: f.structs[n], Node: n.Name}
+	members := scope{"ToMessage": isRoot, "FromMessage": isRoot}
+	for _, from := range n.Fields {
+		name := members.claim(exported(from.Name))
+		c := f.coding(&from, s.Name, name)
+		s.Fields = append(s.Fields, field{
+			Name: name, Type: c.goType, Comment: commentText(from.String()), Key: from.Name, Required: from.Required(),
+			Encode: c.encode("v." + name), Decoder: c.decoder,
+		})
+	}
+	if n.Open {
+		s.Other = members.claim("Undeclared")
+		f.Uses["Open"], f.Uses["Any"] = true, true
+	}
+	if isRoot {
+		f.Validate = members.claim("Validate")
+	}
+	f.Structs = append(f.Structs, s)
+}
+
+// addEnum declares a type for a member of a struct, and returns its name.
+func (f *file) addEnum(values []string, owner, member string) string {
+	e := enum{Name: f.declared.claim(owner + member), Field: owner + "." + member}
+	for _, value := range values {
+		e.Constants = append(e.Constants, constant{f.declared.claim(suffixed(e.Name, value)), value})
+	}
+	f.Enums = append(f.Enums, e)
+	return e.Name
 }
 
 // commentText escapes what cannot be seen, some of which the compiler refuses even in a comment.

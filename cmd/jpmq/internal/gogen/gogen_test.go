@@ -2,7 +2,6 @@ package gogen_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"go/format"
 	"os"
@@ -19,6 +18,7 @@ import (
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/typetest"
 	"github.com/jpmq/jpmq/internal/grammar"
 	"github.com/jpmq/jpmq/typesys"
+	"github.com/jpmq/jpmq/typesys/source"
 )
 
 const bodiesPerType = 20
@@ -46,6 +46,7 @@ func TestGeneratedCode(t *testing.T) {
 	write("go.mod", must(os.ReadFile("../../../../go.mod")))
 	write("go.sum", must(os.ReadFile("../../../../go.sum")))
 	write("user_test.go", must(os.ReadFile("testdata/user_test.go")))
+	write("payment_test.go", must(os.ReadFile("testdata/payment_test.go")))
 
 	b := must(broker.Start(broker.Config{DataDir: t.TempDir()}))
 	defer b.Close()
@@ -55,11 +56,13 @@ func TestGeneratedCode(t *testing.T) {
 
 	g := typetest.New(1)
 	types := []*typesys.Type{typetest.Parse(t, string(must(os.ReadFile("testdata/order.jpmq"))))}
-	structs := []string{"Order"}
+	types = append(types, typetest.Parse(t, string(must(os.ReadFile("testdata/payment.jpmq")))))
+	structs := []string{"Order", "Payment"}
 	for name, goName := range map[string]string{"sales.invoice-v2": "SalesInvoiceV2", "func": "Func", "名前": "X名前", "éclair": "Éclair", `7 "*/\`: "X7"} {
 		types, structs = append(types, typetest.New(uint64(len(name))).Type(t, name)), append(structs, goName)
 	}
 	for i := range 20 {
+		g.AllKinds = i >= 5
 		name := fmt.Sprintf("T%c%c", 'a'+i, 'a'+i)
 		types, structs = append(types, g.Type(t, name)), append(structs, name)
 	}
@@ -75,8 +78,11 @@ func TestGeneratedCode(t *testing.T) {
 		table += fmt.Sprintf("func() body { return new(%s) },\n", structs[i])
 
 		check(t, b.Define(fmt.Sprintf("%s DEFINE QUEUE in%d; ACCEPT %[3]s; END; DEFINE QUEUE out%[2]d; ACCEPT %[3]s; END;", typ, i, grammar.Spell(typ.Name))))
-		sent = append(sent, send(t, session, fmt.Sprint("in", i), typetest.New(uint64(len(typ.Name))), typ))
+		sent = append(sent, send(t, session, fmt.Sprint("in", i), typ))
 	}
+	const refund = "DEFINE MESSAGETYPE Refund EXTENDS Payment; NODE payment; reason: STRING; END; CHECK reason <> ''; END;"
+	check(t, b.Define(refund))
+	write("refund.go", must(gogen.File(must(typesys.ParseSubtype(source.New("", refund), types[1])), "messages")))
 	write("bodies_test.go", fmt.Appendf(nil, "%s}\n\nconst url, bodiesPerType = %q, %d\n", table, b.URL(), bodiesPerType))
 
 	for _, args := range [][]string{{"vet", "."}, {"test", "-count=1", "-timeout=5m", "."}} {
@@ -92,7 +98,7 @@ func TestGeneratedCode(t *testing.T) {
 		for _, original := range sent[i] {
 			var returned message.Message
 			check(t, returned.Parse(must(must(receiver.Receive(t.Context(), nil)).MarshalBinary())))
-			if got, want := meaning(t, typ, &returned), meaning(t, typ, original); got != want {
+			if got, want := typetest.Meaning(t, typ, &returned), typetest.Meaning(t, typ, original); got != want {
 				t.Fatalf("%ssent %s\n got %s", typ, want, got)
 			}
 		}
@@ -100,7 +106,9 @@ func TestGeneratedCode(t *testing.T) {
 }
 
 // send uses each form of body in turn.
-func send(t *testing.T, session *amqp.Session, queue string, g *typetest.Generator, typ *typesys.Type) (sent []*message.Message) {
+func send(t *testing.T, session *amqp.Session, queue string, typ *typesys.Type) (sent []*message.Message) {
+	g := typetest.New(uint64(len(typ.Name)))
+	g.AllKinds = true
 	sender := must(session.NewSender(t.Context(), queue, nil))
 	var receipts []amqp.SendReceipt
 	for i := range bodiesPerType {
@@ -126,42 +134,6 @@ func native(body typetest.Value) any {
 		panic(err)
 	}
 	return m.Value
-}
-
-// meaning prints what the broker's validator reads in a body.
-func meaning(t *testing.T, typ *typesys.Type, m *message.Message) string {
-	t.Helper()
-	var doc typesys.Doc
-	check(t, doc.Read(typ, m, 0))
-	var show func(f typesys.Field, v typesys.Value) any
-	show = func(f typesys.Field, v typesys.Value) any {
-		switch {
-		case v.IsNull():
-			return nil
-		case v.IsText():
-			return fmt.Sprintf("%q", doc.Bytes(v))
-		case !f.List && f.Kind != typesys.Reference:
-			return v.Int() // the bits of any number
-		}
-		items := []any{}
-		for _, item := range doc.Items(v) {
-			if f.List {
-				items = append(items, show(typesys.Field{}, item))
-			} else {
-				items = append(items, showNode(&doc, f.Target, item, show))
-			}
-		}
-		return items
-	}
-	return string(must(json.Marshal(showNode(&doc, typ.Root, doc.Root(), show))))
-}
-
-func showNode(doc *typesys.Doc, n *typesys.Node, v typesys.Value, show func(typesys.Field, typesys.Value) any) any {
-	fields := map[string]any{}
-	for slot, f := range n.Fields {
-		fields[f.Name] = show(f, doc.Field(v, slot))
-	}
-	return fields
 }
 
 func TestPackageName(t *testing.T) {

@@ -1,6 +1,7 @@
 package gogen
 
 import (
+	"cmp"
 	"go/token"
 	"slices"
 	"strconv"
@@ -15,6 +16,17 @@ var initialisms = strings.Fields("API CPU CSS DNS GUID HTML HTTP HTTPS ID IP JSO
 // exported turns any name into an exported identifier, and so never into a keyword. One that
 // cannot start with a capital gets an X.
 func exported(name string) string {
+	joined := camelCase(name)
+	if !token.IsExported(joined) {
+		return "X" + joined
+	}
+	return joined
+}
+
+// suffixed adds any text to an identifier.
+func suffixed(identifier, text string) string { return identifier + cmp.Or(camelCase(text), "X") }
+
+func camelCase(name string) string {
 	var b strings.Builder
 	for _, word := range words.Split(name) {
 		upper := strings.ToUpper(word)
@@ -26,9 +38,6 @@ func exported(name string) string {
 		default:
 			b.WriteString(words.Title(word))
 		}
-	}
-	if !token.IsExported(b.String()) {
-		return "X" + b.String()
 	}
 	return b.String()
 }

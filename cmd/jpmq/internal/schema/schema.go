@@ -7,65 +7,75 @@ package schema
 
 import (
 	"bytes"
-	"encoding/json"
+	"maps"
 	"math"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jpmq/jpmq/typesys"
 )
 
-// The patterns keep to what ECMA-262, RE2 and PCRE read alike.
-const (
-	commonDay = `[0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)`
-	leapDay   = `([0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29`
-	hour      = `([01][0-9]|2[0-3])`
-	clock     = hour + `:[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?`
-	offset    = `([Zz]|[+-]` + hour + `(:?[0-5][0-9])?)`
-	date      = `^(` + commonDay + `|` + leapDay + `)([Tt ]` + clock + offset + `?)?$`
+// A DATE lies from the start of the year 0000 to before 10000. These are in seconds since 1970.
+const firstSecond, endSecond = -62_167_219_200, 253_402_300_800
 
-	// Java's matcher recurses for each repeat of a group whose length varies, and so
-	// overflows its stack on long texts. A pattern that avoids such a group cannot count
-	// digits across the line breaks that MIME encoders write.
-	digit   = `[A-Za-z0-9+/]`
-	breaks  = `[\r\n]*`
-	pad     = `=` + breaks
-	ending  = `(?:` + digit + `{2}` + breaks + `(?:` + pad + pad + `)?|` + digit + `{3}` + breaks + `(?:` + pad + `)?|` + breaks + `)`
-	oneLine = `(?:` + digit + digit + digit + digit + `)*` + ending
-	wrapped = digit + `*[\r\n]+` + digit + `[A-Za-z0-9+/\r\n]*(?:` + pad + `){0,2}`
-	base64  = `^(?:` + oneLine + `|` + wrapped + `)$`
-)
+// sharedScalars are long, and so are written once, in $defs.
+var sharedScalars = map[typesys.Kind]object{
+	typesys.Date: {{"description", typesys.DateForms}, {"type", "string"}, {"pattern", date}},
+	typesys.Decimal: {
+		{"description", "a number, or a text such as 409.94, of at most 34 significant digits"},
+		{"type", []string{"number", "string"}},
+		{"pattern", decimalText},
+		{"not", object{{"type", "string"}, {"pattern", tooManyDigits}}},
+	},
+}
 
-// Of returns the schema of t, indented.
+// Of returns the schema of t, indented. That of a subtype includes all that it inherits.
+// A schema cannot enforce a CHECK, so its description lists them.
 func Of(t *typesys.Type) ([]byte, error) {
-	b := builder{root: t.Root, dateKey: "DATE"}
-	nodes := t.Nodes()
-	for hasNode(nodes, b.dateKey) {
-		b.dateKey += "_"
+	b := builder{root: t.Root, nodes: t.Nodes(), sharedKeys: map[typesys.Kind]string{}}
+	top := object{{"$schema", "https://json-schema.org/draft/2020-12/schema"}, {"title", t.Name}}
+	if text := describe(t); text != "" {
+		top = append(top, member{"description", text})
 	}
-	top := append(object{{"$schema", "https://json-schema.org/draft/2020-12/schema"}, {"title", t.Name}}, b.node(t.Root)...)
+	top = append(top, b.node(t.Root)...)
 	var defs object
-	for _, n := range nodes[1:] {
+	for _, n := range b.nodes[1:] {
 		defs = append(defs, member{n.Name, b.node(n)})
 	}
-	if b.hasDate {
-		defs = append(defs, member{b.dateKey, object{{"description", typesys.DateForms}, {"type", "string"}, {"pattern", date}}})
+	for _, kind := range slices.Sorted(maps.Keys(b.sharedKeys)) {
+		defs = append(defs, member{b.sharedKeys[kind], sharedScalars[kind]})
 	}
 	if len(defs) > 0 {
 		top = append(top, member{"$defs", defs})
 	}
 	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
+	encoder := newEncoder(&out)
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(top)
 	return out.Bytes(), err
 }
 
+// describe says what the schema's keywords cannot.
+func describe(t *typesys.Type) string {
+	var lines []string
+	if t.Parent != nil {
+		lines = append(lines, "A subtype of "+t.Parent.Name+".")
+	}
+	if len(t.Checks) > 0 {
+		lines = append(lines, "The broker also enforces these, which this schema does not:")
+	}
+	for _, check := range t.Checks {
+		lines = append(lines, "CHECK "+check.Text)
+	}
+	return strings.Join(lines, "\n")
+}
+
 type builder struct {
-	root    *typesys.Node
-	dateKey string // in $defs, where the long pattern is written once
-	hasDate bool
+	root       *typesys.Node
+	nodes      []*typesys.Node
+	sharedKeys map[typesys.Kind]string // in $defs, of the sharedScalars that are used
 }
 
 func (b *builder) node(n *typesys.Node) object {
@@ -76,26 +86,39 @@ func (b *builder) node(n *typesys.Node) object {
 			required = append(required, f.Name)
 		}
 	}
-	return object{{"type", "object"}, {"properties", properties}, {"required", required}, {"additionalProperties", false}}
+	return object{{"type", "object"}, {"properties", properties}, {"required", required}, {"additionalProperties", n.Open}}
 }
 
+// field returns the schema of a field, or of the items of a list or map.
 func (b *builder) field(f *typesys.Field) object {
 	var choices []object
 	switch {
+	case f.List:
+		choices = []object{{{"type", "array"}, {"items", b.field(f.Item)}}}
+	case f.Map:
+		choices = []object{{{"type", "object"}, {"additionalProperties", b.field(f.Item)}}}
+	case f.Kind == typesys.Any:
+		return object{}
 	case f.Kind == typesys.Reference:
 		choices = b.reference(f)
-	case f.List:
-		choices = []object{{{"type", "array"}, {"items", b.scalar(f.Kind)}}}
+	case f.Unit != 0:
+		choices = []object{dateCount(f.Unit), b.scalar(f)}
 	default:
-		choices = []object{b.scalar(f.Kind)}
+		choices = []object{b.scalar(f)}
 	}
-	if !f.Required() {
+	if f.Nullable() {
 		choices = append(choices, object{{"type", "null"}})
 	}
 	if len(choices) == 1 {
 		return choices[0]
 	}
 	return object{{"anyOf", choices}}
+}
+
+// dateCount is the schema of a date that is a number of units since 1970.
+func dateCount(unit time.Duration) object {
+	perSecond := int64(time.Second / unit)
+	return object{{"type", "number"}, {"minimum", firstSecond * perSecond}, {"exclusiveMaximum", endSecond * perSecond}}
 }
 
 // reference returns the forms that a reference may take, the usual one first.
@@ -120,8 +143,8 @@ func (b *builder) reference(f *typesys.Field) []object {
 	return []object{one, array}
 }
 
-func (b *builder) scalar(kind typesys.Kind) object {
-	switch kind {
+func (b *builder) scalar(f *typesys.Field) object {
+	switch f.Kind {
 	case typesys.Integer:
 		return object{{"type", "integer"}, {"minimum", int64(math.MinInt64)}, {"maximum", int64(math.MaxInt64)}}
 	case typesys.Real:
@@ -132,12 +155,25 @@ func (b *builder) scalar(kind typesys.Kind) object {
 		return object{{"type", "string"}, {"contentEncoding", "base64"}, {"pattern", base64}}
 	case typesys.Ident:
 		return object{{"type", []string{"string", "integer"}}}
-	case typesys.Date:
-		b.hasDate = true
-		return refer(b.dateKey)
+	case typesys.Enum:
+		return object{{"type", "string"}, {"enum", f.Values}}
+	case typesys.Date, typesys.Decimal:
+		return b.shared(f.Kind)
 	default:
 		return object{{"type", "string"}}
 	}
+}
+
+// shared refers to one of sharedScalars, under a key that no node has.
+func (b *builder) shared(kind typesys.Kind) object {
+	if b.sharedKeys[kind] == "" {
+		key := kind.String()
+		for hasNode(b.nodes, key) {
+			key += "_"
+		}
+		b.sharedKeys[kind] = key
+	}
+	return refer(b.sharedKeys[kind])
 }
 
 // refer points into $defs. The key is escaped twice: for a JSON pointer, and for a URL.
@@ -147,28 +183,4 @@ func refer(key string) object {
 
 func hasNode(nodes []*typesys.Node, name string) bool {
 	return slices.ContainsFunc(nodes, func(n *typesys.Node) bool { return n.Name == name })
-}
-
-// An object is a JSON object that keeps its order, so that fields read as they were defined.
-type object []member
-
-type member struct {
-	key   string
-	value any
-}
-
-func (o object) MarshalJSON() ([]byte, error) {
-	out := []byte{'{'}
-	for i, m := range o {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		key, _ := json.Marshal(m.key) // a string cannot fail
-		value, err := json.Marshal(m.value)
-		if err != nil {
-			return nil, err
-		}
-		out = append(append(append(out, key...), ':'), value...)
-	}
-	return append(out, '}'), nil
 }
