@@ -6,7 +6,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/queue"
-	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -46,49 +45,4 @@ func (a *api) applyDefinitions(r *request) (any, error) {
 		r.audit("applied definitions", zap.Strings("names", names))
 	}
 	return map[string][]string{"defined": names}, err
-}
-
-type typeJSON struct {
-	Name  string     `json:"name"`
-	Text  string     `json:"text"`
-	Root  string     `json:"root"`
-	Nodes []nodeJSON `json:"nodes"`
-}
-
-type nodeJSON struct {
-	Name   string      `json:"name"`
-	Fields []fieldJSON `json:"fields"`
-}
-
-type fieldJSON struct {
-	Name     string `json:"name"`
-	Kind     string `json:"kind"`
-	Optional bool   `json:"optional"`
-	List     bool   `json:"list"`
-	Target   string `json:"target,omitempty"`
-	Min      *int   `json:"min,omitempty"`
-	Max      *int   `json:"max,omitempty"`
-}
-
-func (a *api) listTypes(r *request) (any, error) {
-	types := []typeJSON{}
-	for _, d := range a.Core.Definitions(r.by) {
-		if d.Type != nil {
-			types = append(types, typeJSON{d.Name, d.Text, d.Type.Root.Name, mapped(d.Type.Nodes(), describeNode)})
-		}
-	}
-	return types, nil
-}
-
-func describeNode(n *typesys.Node) nodeJSON { return nodeJSON{n.Name, mapped(n.Fields, describeField)} }
-
-func describeField(f typesys.Field) fieldJSON {
-	out := fieldJSON{Name: f.Name, Kind: f.Kind.String(), Optional: !f.Required(), List: f.Many()}
-	if f.Target != nil {
-		out.Target, out.Min = f.Target.Name, &f.Min
-		if f.Max >= 0 {
-			out.Max = &f.Max
-		}
-	}
-	return out
 }

@@ -416,29 +416,54 @@ components:
 
     Type:
       type: object
-      required: [name, text, root, nodes]
+      description: The nodes and checks of a subtype include those that it inherits.
+      required: [name, text, root, nodes, checks]
       properties:
         name: {type: string}
-        text: {type: string}
+        text: {type: string, description: "Its definition, with its comments."}
+        extends: {type: string, description: The parent of a subtype.}
         root: {type: string, description: The name of the root node.}
         nodes:
           type: array
           description: The root first. References may form cycles.
           items:
             type: object
-            required: [name, fields]
+            required: [name, open, fields]
             properties:
               name: {type: string}
+              open: {type: boolean, description: Whether a body may hold other fields too.}
               fields: {type: array, items: {$ref: "#/components/schemas/Field"}}
+        checks:
+          type: array
+          items:
+            type: object
+            required: [text, inherited]
+            properties:
+              text: {type: string, description: The condition.}
+              inherited: {type: boolean}
 
     Field:
       type: object
-      required: [name, kind, optional, list]
+      description: In a list or map, kind, values, unit, target, min and max are those of the innermost items.
+      required: [name, declaration, kind, optional, list, inherited]
       properties:
         name: {type: string}
-        kind: {type: string, enum: [INTEGER, REAL, STRING, BOOLEAN, BINARY, IDENT, DATE, REFERENCE]}
+        declaration: {type: string, description: What follows the colon in a definition.}
+        kind: {type: string, enum: [INTEGER, REAL, DECIMAL, STRING, ENUM, BOOLEAN, BINARY, IDENT, DATE, ANY, REFERENCE]}
         optional: {type: boolean}
-        list: {type: boolean, description: Whether it can hold more than one value.}
+        list: {type: boolean, description: "Whether it can hold more than one value, as a map can too."}
+        inherited: {type: boolean}
+        layers:
+          type: array
+          description: Each LIST OF and MAP OF, the outermost first.
+          items:
+            type: object
+            required: [kind, optional_items]
+            properties:
+              kind: {type: string, enum: [LIST, MAP]}
+              optional_items: {type: boolean}
+        values: {type: array, items: {type: string}, description: Of an ENUM.}
+        unit: {type: string, enum: [SECONDS, MILLISECONDS, MICROSECONDS], description: Of a DATE that also takes a number.}
         target: {type: string, description: The node of a reference.}
         min: {type: integer, description: Of a reference.}
         max: {type: integer, description: Of a reference. Absent if unbounded.}
@@ -594,8 +619,8 @@ components:
               text: {type: string, description: Canonical.}
               type:
                 type: string
-                description: NUMBER is an INTEGER or a REAL, and ANY an application property.
-                enum: [INTEGER, REAL, STRING, BOOLEAN, BINARY, IDENT, DATE, NUMBER, ANY, "NULL"]
+                description: NUMBER is an INTEGER or a REAL, and ANY an application property or a part of an ANY field. An ENUM is a STRING.
+                enum: [INTEGER, REAL, DECIMAL, STRING, BOOLEAN, BINARY, IDENT, DATE, NUMBER, ANY, "NULL"]
               many: {type: boolean}
               value: {nullable: true, description: "On the sample, if there is one. An array if it has many."}
         sample:

@@ -20,15 +20,22 @@
  */
 
 /** @typedef {{kind: 'type' | 'queue' | 'topic' | 'view', name: string, text: string}} Definition */
-/** @typedef {{name: string, text: string, root: string, nodes: TypeNode[]}} Type */
-/** @typedef {{name: string, fields: Field[]}} TypeNode */
+/** @typedef {{name: string, text: string, extends?: string, root: string, nodes: TypeNode[], checks: Check[]}} Type */
+/** @typedef {{text: string, inherited: boolean}} Check */
+/** @typedef {{name: string, open: boolean, fields: Field[]}} TypeNode */
+/** @typedef {{kind: 'LIST' | 'MAP', optional_items: boolean}} Layer */
 
 /**
  * @typedef {object} Field
  * @property {string} name
+ * @property {string} declaration
  * @property {string} kind
  * @property {boolean} optional
  * @property {boolean} list
+ * @property {boolean} inherited
+ * @property {Layer[]} [layers]
+ * @property {string[]} [values]
+ * @property {string} [unit]
  * @property {string} [target]
  * @property {number} [min]
  * @property {number} [max]
@@ -54,7 +61,7 @@
 /**
  * @typedef {Counts & {
  *   name: string, kind: 'queue' | 'topic' | 'view', durable: boolean, temporary: boolean, types: string[],
- *   definition?: string, from?: string, dead_letter?: string, dead_letter_of?: string[], subscriptions?: Subscription[],
+ *   default_type?: string, definition?: string, from?: string, dead_letter?: string, dead_letter_of?: string[], subscriptions?: Subscription[],
  *   counts_hidden?: boolean,
  * }} Queue
  */

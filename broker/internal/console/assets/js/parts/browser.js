@@ -5,6 +5,7 @@
 import * as api from '../broker/api.js';
 import { Failure } from '../broker/http.js';
 import * as monitor from '../broker/monitor.js';
+import { withSubtypes } from '../broker/subtypes.js';
 import { amend, href } from '../routes.js';
 import { button, card, empty, enable, field, options, select } from '../ui/controls.js';
 import { arrange, fill, h, patch } from '../ui/dom.js';
@@ -163,8 +164,12 @@ export function browser(queue, { section, query }, signal) {
   }
 
   offerTypes(queue.types, query.type);
-  // An untyped queue may hold messages of any type.
-  if (queue.types.length === 0) api.types().then((types) => offerTypes(types.map(({ name }) => name), type.value), slot.report);
+  api.types(signal).then((types) => {
+    // An untyped queue may hold messages of any type.
+    offerTypes(queue.types.length === 0 ? types.map(({ name }) => name) : withSubtypes(queue.types, types), type.value);
+  }, (error) => {
+    if (!signal.aborted) slot.report(error);
+  });
   restart(search.now);
   const element = card(
     h('div', { class: 'query' },

@@ -2,13 +2,19 @@
 
 import * as api from '../broker/api.js';
 import { Failure } from '../broker/http.js';
-import { button, field, input, select } from '../ui/controls.js';
+import { withSubtypes } from '../broker/subtypes.js';
+import { button, field, input, options, select } from '../ui/controls.js';
 import { openDialog } from '../ui/dialog.js';
-import { h } from '../ui/dom.js';
+import { fill, h } from '../ui/dom.js';
 import { editor } from '../ui/editor.js';
 import { toast } from '../ui/feedback.js';
+import { checkList } from './checks.js';
+import { outline } from './outline.js';
 
 /** @import { Queue, Type } from '../broker/schema.js' */
+
+/** @type {(names: string[]) => [string, string][]} */
+const choices = (names) => names.map((name) => [name, name]);
 
 /**
  * @param {Queue} queue
@@ -18,25 +24,46 @@ export function sendDialog(queue, done) {
   const submit = () => body.area.form?.requestSubmit();
   const body = editor({ name: 'body', multiline: true, placeholder: '{"id": 1}', submit });
   const properties = editor({ name: 'properties', placeholder: '{"region": "north"}', submit });
-  const type = select({ name: 'type' }, queue.types.map((name) => [name, name]));
+  const type = select({ name: 'type' }, choices(queue.types), queue.default_type);
   const priority = input({ name: 'priority', placeholder: 'Left to the queue' });
   const subject = input({ name: 'subject' });
   const messageId = input({ name: 'message_id' });
 
-  async function outline() {
-    const found = (await api.types()).find(({ name }) => name === type.value);
+  const checks = h('div', { class: 'slot' });
+  /** @type {Type[]} */
+  let types = [];
+  const chosen = () => types.find(({ name }) => name === type.value);
+
+  async function loadTypes() {
+    types = await api.types();
+    fill(type, options(choices(withSubtypes(queue.types, types)), type.value));
+    showChecks();
+  }
+
+  function showChecks() {
+    const found = chosen();
+    fill(checks, found && found.checks.length > 0 && checkList(found));
+  }
+
+  async function fillIn() {
+    await loadTypes();
+    const found = chosen();
     if (!found) throw new Failure('not_found', `You cannot see the type ${type.value}.`);
-    body.set(JSON.stringify(sample(found), null, 2));
+    body.set(JSON.stringify(outline(found), null, 2));
     body.area.focus();
   }
 
   const dialog = openDialog(`Send to ${queue.name}`, [
     field('Body, as JSON', body.area, body.element),
-    queue.types.length > 0 && button('Fill in an outline of the type', () => dialog.attempt(outline), { class: 'plain' }),
+    checks,
+    queue.types.length > 0 && button('Fill in an outline of the type', () => dialog.attempt(fillIn), { class: 'plain' }),
     h('div', { class: 'field-grid' },
       queue.types.length > 0 && field('Type', type), field('Priority', priority), field('Subject', subject), field('Message id', messageId)),
     field('Application properties, as JSON', properties.area, properties.element),
   ]);
+
+  type.onchange = showChecks;
+  if (queue.types.length > 0) dialog.attempt(loadTypes);
 
   dialog.offer({
     label: 'Send',
@@ -68,26 +95,4 @@ function checked(what, text) {
     throw new Failure('invalid', `${what} is not JSON: ${/** @type {Error} */ (error).message}`);
   }
   return text.trim();
-}
-
-/**
- * A body with every field of a type. Each node is filled in once, which bounds it and ends cycles.
- * @param {Type} type
- */
-function sample(type) {
-  /** @type {Record<string, unknown>} */
-  const blanks = { INTEGER: 0, REAL: 0, BOOLEAN: false, DATE: new Date().toISOString().slice(0, 10) };
-  const unused = new Map(type.nodes.map((node) => [node.name, node]));
-
-  /** @type {(name: string) => object | null} */
-  function node(name) {
-    const fields = unused.get(name)?.fields;
-    unused.delete(name);
-    if (!fields) return null;
-    return Object.fromEntries(fields.map(({ name, kind, list, target }) => {
-      const value = target === undefined ? (blanks[kind] ?? '') : node(target);
-      return [name, list && value !== null ? [value] : value];
-    }));
-  }
-  return node(type.root);
 }

@@ -9,21 +9,35 @@ import { plain } from './text.js';
 
 const padding = 12;
 const longestName = 32;
+const longestKind = 48;
 
-/** @param {string} name */
-function shorten(name) {
-  const characters = [...plain(name)];
-  return characters.length > longestName ? `${characters.slice(0, longestName - 1).join('')}…` : characters.join('');
+/**
+ * @param {string} text
+ * @param {number} longest
+ */
+function shorten(text, longest = longestName) {
+  const characters = [...plain(text)];
+  return characters.length > longest ? `${characters.slice(0, longest - 1).join('')}…` : characters.join('');
 }
 
-/** @param {Field} field */
-const boundsOf = (field) => `${field.min ?? 0}..${field.max ?? '*'}`;
+/**
+ * A list or map may hold any number of nodes, whatever the bounds of one item.
+ * @param {Field} field
+ */
+const boundsOf = (field) => (field.layers ? '0..*' : `${field.min ?? 0}..${field.max ?? '*'}`);
 
 /** @param {Field} field */
 function kindOf(field) {
-  if (field.target !== undefined) return shorten(field.target);
-  return `${field.optional ? 'OPTIONAL ' : ''}${field.list ? 'LIST OF ' : ''}${field.kind}`;
+  if (field.target === undefined) return shorten(field.declaration, longestKind);
+  if (!field.layers) return shorten(field.target);
+  return shorten(field.declaration.replace('REFERENCE TO ', ''), longestKind);
 }
+
+/** @type {(node: TypeNode, isRoot: boolean) => string} */
+const marksOf = (node, isRoot) => [node.open && 'OPEN', isRoot && 'ROOT'].filter(Boolean).join(' ');
+
+/** @param {Record<string, boolean>} wanted */
+const classes = (wanted) => Object.keys(wanted).filter((name) => wanted[name]).join(' ');
 
 /** @param {Type} type */
 export function diagram(type) {
@@ -31,7 +45,7 @@ export function diagram(type) {
   ruler.font = `13px ${getComputedStyle(document.documentElement).getPropertyValue('--mono')}`;
   /** @param {TypeNode} node */
   const widthOf = (node) =>
-    [`${shorten(node.name)}   ROOT`, ...node.fields.map((field) => `${shorten(field.name)}   ${kindOf(field)}`)]
+    [`${shorten(node.name)}   ${marksOf(node, true)}`, ...node.fields.map((field) => `${shorten(field.name)}   ${kindOf(field)}`)]
       .reduce((most, text) => Math.max(most, Math.ceil(ruler.measureText(text).width) + 2 * padding), 150);
 
   const { boxes, edges, width, height } = layOut(type.nodes, widthOf);
@@ -44,26 +58,28 @@ export function diagram(type) {
  * @param {boolean} isRoot
  */
 function drawNode({ node, x, y, width, height }, isRoot) {
-  /** @type {(middle: number, name: string, kind: string, style: string) => SVGElement} */
-  const row = (middle, name, kind, style) =>
+  /** @type {(middle: number, name: string, kind: string, style: string, title: string) => SVGElement} */
+  const row = (middle, name, kind, style, title) =>
     svg('g', { class: style },
-      svg('title', {}, name),
+      svg('title', {}, title),
       svg('text', { x: padding, y: middle }, shorten(name)),
       svg('text', { x: width - padding, y: middle, class: 'kind' }, kind));
-  return svg('g', { class: isRoot ? 'node root' : 'node', transform: `translate(${x} ${y})` },
+  return svg('g', { class: classes({ node: true, root: isRoot, open: node.open }), transform: `translate(${x} ${y})` },
     svg('rect', { width, height, rx: 8 }),
     svg('path', { class: 'band', d: `M.5 ${headHeight}V8a7.5 7.5 0 0 1 7.5-7.5H${width - 8}a7.5 7.5 0 0 1 7.5 7.5V${headHeight}Z` }),
-    row(headHeight / 2, node.name, isRoot ? 'ROOT' : '', 'head'),
-    node.fields.map((field, i) =>
-      row(headHeight + 4 + (i + 0.5) * rowHeight, field.name, kindOf(field), field.target === undefined ? 'scalar' : 'reference')));
+    row(headHeight / 2, node.name, marksOf(node, isRoot), 'head', node.name),
+    node.fields.map((field, i) => {
+      const style = classes({ scalar: field.target === undefined, reference: field.target !== undefined, inherited: field.inherited });
+      return row(headHeight + 4 + (i + 0.5) * rowHeight, field.name, kindOf(field), style, `${field.name}: ${field.declaration}`);
+    }));
 }
 
 /** @param {Edge} edge */
-function arrow({ from, to, field, points }) {
+function arrow({ from, field, points }) {
   const [[x0, y0], [beforeX], [x1, y1]] = [points[0], ...points.slice(-2)];
   const back = 8 * Math.sign(beforeX - x1);
   return svg('g', { class: 'edge' },
-    svg('title', {}, `${from.node.name}.${field.name}: REFERENCE TO ${to.node.name} [${boundsOf(field)}]`),
+    svg('title', {}, `${from.node.name}.${field.name}: ${field.declaration}`),
     svg('path', { class: 'route', d: rounded(points) }),
     svg('path', { class: 'tip', d: `M${x1} ${y1}l${back} -4v8Z` }),
     svg('text', { x: x0 + 7, y: y0 - 8 }, boundsOf(field)));
