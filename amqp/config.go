@@ -26,6 +26,9 @@ type Config struct {
 	Window uint32
 	// MaxMessageSize is the largest message taken. The default is 64 MiB.
 	MaxMessageSize uint64
+	// Pieces leaves the assembly of messages to the application, which gets an
+	// [EventPiece] for each frame of a message but the last.
+	Pieces bool
 	// MaxLinks is the most links on the connection. The default is 10,000.
 	MaxLinks int
 

@@ -85,6 +85,11 @@ const (
 	// State, to a delivery of Session that was unsettled when its link ended. That
 	// delivery raises no more events, so the transaction lacks the outcome.
 	EventLateOutcome
+
+	// EventPiece comes only with [Config.Pieces]. Payload is the next part of the
+	// unfinished message on Link, and is borrowed. The message ends with an EventMessage,
+	// whose Payload is then only its last part, or with EventAborted, or with the link.
+	EventPiece
 )
 
 var eventNames = [...]string{
@@ -109,7 +114,7 @@ type Event struct {
 	// Settled says that the peer has settled the delivery.
 	Settled bool
 	// Owned says that the application may keep Payload, which is so when the
-	// message came in several frames. Otherwise Payload is borrowed until the
+	// engine assembled it from several frames. Otherwise Payload is borrowed until the
 	// next call of [Conn.Next]. Tag is always borrowed.
 	Owned bool
 

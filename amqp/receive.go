@@ -6,7 +6,7 @@ import (
 	"github.com/jpmq/jpmq/amqp/codec"
 )
 
-// PartialBytes returns how many bytes are buffered for messages that have only partly arrived.
+// PartialBytes returns how many bytes have come of messages that have only partly arrived.
 func (c *Conn) PartialBytes() int { return c.partialBytes }
 
 // HasPartial reports whether a message of this transaction has only partly arrived.
@@ -40,7 +40,8 @@ func (t *transfer) read(r *listReader, lastTxnID *string) {
 // A partial is a message of which some frames have come.
 type partial struct {
 	delivery     *Delivery
-	tag, payload []byte
+	tag, payload []byte // with Config.Pieces, no payload is kept
+	size         int
 	format       uint32
 	state        State
 	ignored      bool // it resumes a delivery, and we remember none
@@ -108,7 +109,7 @@ func (l *Link) onTransfer(t *transfer, payload []byte, ev *Event) *Error {
 		d, err = l.startDelivery(t)
 	} else {
 		d, err = p.delivery, p.checkContinuation(t)
-		size += len(p.payload)
+		size += p.size
 	}
 	if err != nil {
 		return err
@@ -137,17 +138,22 @@ func (l *Link) onTransfer(t *transfer, payload []byte, ev *Event) *Error {
 	default:
 		if p == nil {
 			p = &partial{delivery: d, tag: bytes.Clone(t.tag.Bytes()), format: t.format, ignored: ignored}
-			// Large messages tend to be alike. The bound keeps a few bytes from claiming much.
-			p.payload = make([]byte, 0, min(l.lastPartialSize, 16*len(payload)))
 			l.partial = p
 		}
-		c.extend(p, &t.state, payload)
+		c.extend(p, &t.state, len(payload))
+		if !c.config.Pieces {
+			l.buffer(p, payload)
+			payload = p.payload
+		}
 		if t.more {
+			if c.config.Pieces && !ignored {
+				ev.Kind, ev.Link, ev.Payload = EventPiece, l, payload
+			}
 			return nil
 		}
 		l.dropPartial()
-		l.lastPartialSize = len(p.payload)
-		ev.Tag, ev.Format, ev.State, ev.Payload, ev.Owned = p.tag, p.format, p.state, p.payload, true
+		l.lastPartialSize = p.size
+		ev.Tag, ev.Format, ev.State, ev.Payload, ev.Owned = p.tag, p.format, p.state, payload, !c.config.Pieces
 	}
 	ev.Kind, ev.Link, ev.Delivery, ev.Settled = EventMessage, l, d, d.settled
 	return nil
@@ -179,19 +185,28 @@ func (l *Link) startDelivery(t *transfer) (*Delivery, *Error) {
 	return d, nil
 }
 
-// extend adds one frame to a partial message.
-func (c *Conn) extend(p *partial, state *State, payload []byte) {
+// extend counts one more frame of a partial message.
+func (c *Conn) extend(p *partial, state *State, size int) {
 	if !state.isZero() {
 		c.countPartial(&p.state, -1)
 		p.state = *state
 		c.countPartial(&p.state, +1)
 	}
+	p.size += size
+	c.partialBytes += size
+}
+
+// buffer keeps the payload of the frame that was counted last.
+func (l *Link) buffer(p *partial, payload []byte) {
+	if p.payload == nil {
+		// Large messages tend to be alike. The bound keeps a few bytes from claiming much.
+		p.payload = make([]byte, 0, min(l.lastPartialSize, 16*len(payload)))
+	}
 	// Doubling copies less than append would, and the limit caps the waste.
-	if need := len(p.payload) + len(payload); need > cap(p.payload) {
-		p.payload = append(make([]byte, 0, min(2*uint64(need), c.config.MaxMessageSize)), p.payload...)
+	if p.size > cap(p.payload) {
+		p.payload = append(make([]byte, 0, min(2*uint64(p.size), l.session.conn.config.MaxMessageSize)), p.payload...)
 	}
 	p.payload = append(p.payload, payload...)
-	c.partialBytes += len(payload)
 }
 
 func (l *Link) reportDropped(state State) {
@@ -203,7 +218,7 @@ func (l *Link) reportDropped(state State) {
 func (l *Link) dropPartial() {
 	if p := l.partial; p != nil {
 		c := l.session.conn
-		c.partialBytes -= len(p.payload)
+		c.partialBytes -= p.size
 		c.countPartial(&p.state, -1)
 		l.partial = nil
 	}

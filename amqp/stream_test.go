@@ -80,3 +80,22 @@ func TestDetachAbortsAStreamOnceTheWindowAllows(t *testing.T) {
 		equal(t, "the error of a later piece", l.SendPiece([]byte("x")), ErrEnded)
 	}
 }
+
+func TestPiecesAreLeftToTheApplication(t *testing.T) {
+	s := begun(t, Config{Pieces: true, MaxMessageSize: 6})
+	s.receiver(0, 5, nil)
+	s.transfer(0, 0, "ab", f{"more": true})
+	equal(t, "the first piece", string(s.event(EventPiece).Payload), "ab")
+	s.send("transfer", f{"handle": 0, "more": true}, []byte("cd")...)
+	equal(t, "the second piece", string(s.event(EventPiece).Payload), "cd")
+	equal(t, "partial bytes", s.conn.PartialBytes(), 4)
+	s.send("transfer", f{"handle": 0}, []byte("ef")...)
+	ev := s.event(EventMessage)
+	equal(t, "the last piece", string(ev.Payload), "ef")
+	equal(t, "owned", ev.Owned, false)
+	equal(t, "partial bytes", s.conn.PartialBytes(), 0)
+
+	s.transfer(0, 1, "abcd", f{"more": true})
+	s.send("transfer", f{"handle": 0, "more": true}, []byte("efg")...)
+	wantError(t, s.take(EventPiece, EventLinkEnded)[1].Err, MessageSizeExceeded, "6 bytes")
+}
