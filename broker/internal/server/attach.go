@@ -145,7 +145,8 @@ func (l *outLink) open(o options, reply *amqp.Attach) (err error) {
 		return err
 	}
 	req.Wake = l.wake
-	if c.slowly(func() { err = l.consume(req) }); err != nil {
+	c.withoutEngine(func() { err = l.consume(req) })
+	if err != nil {
 		return err
 	}
 

@@ -80,11 +80,83 @@ func TestLostSenderPassesItsShareOfTheBudgetOn(t *testing.T) {
 	id, rest := l.half(m, 1)
 	second.catchUp()
 	first.drop()
+	l.finish(rest)
+	want(t, "outcome", l.outcome(id), accepted)
+}
+
+// finish sends the rest of a message.
+func (l *link) finish(rest []byte) {
 	for piece := range slices.Chunk(rest, 100<<10) {
 		l.frame(piece, more)
 	}
 	l.frame(nil)
-	want(t, "outcome", l.outcome(id), accepted)
+}
+
+func TestStalledSendersHoldUpNobodyAndMayFinishLater(t *testing.T) {
+	r := start(t, smallBudget)
+	m := bulky(3 << 20)
+	var resume []func()
+	for range 4 {
+		p := r.dial()
+		l := p.sender("plain")
+		id, rest := l.half(m, 20) // twice the budget
+		p.catchUp()
+		resume = append(resume, func() {
+			l.finish(rest)
+			want(t, "outcome", l.outcome(id), accepted)
+		})
+	}
+	if pending := r.server.Pending(); pending > 256<<10 {
+		t.Errorf("unfinished messages hold %d bytes of a budget of 1 MiB", pending)
+	}
+	r.put("plain", m, text("small"))
+	for _, f := range resume {
+		f()
+	}
+	for _, d := range r.dial().receiver("plain").take(6) {
+		want(t, "the body is unchanged", d.name() == "small" || bytes.HasSuffix(d.payload, m), true)
+	}
+}
+
+func TestHugeMessagesAreAssembledOnlyAsTheStoreTakesThem(t *testing.T) {
+	r := start(t, func(s *settings) { s.PendingBytes = 16 << 20 })
+	m := bulky(5 << 20) // two would be more than half the budget
+	first, second, modest := r.dial().sender("plain"), r.dial().sender("plain"), r.dial().sender("plain")
+	r.store.stall()
+	ids := map[*link]uint32{first: first.post(m)}
+	eventually(t, "the first is proposed", func() bool { return r.store.backlog() == 1 })
+	ids[second] = second.post(m)
+	ids[modest] = modest.post(bulky(1 << 20))
+	eventually(t, "the modest one is proposed", func() bool { return r.store.backlog() >= 2 })
+	if pending := r.server.Pending(); r.store.backlog() != 2 || pending > 11<<20 {
+		t.Errorf("%d messages are proposed, and %d bytes pending", r.store.backlog(), pending)
+	}
+	r.store.resume()
+	for l, id := range ids {
+		want(t, "outcome", l.outcome(id), accepted)
+	}
+}
+
+func TestMessageThatCannotBeSpooledIsRejectedAlone(t *testing.T) {
+	for cause, adjust := range map[string]func(*settings){
+		"--max-store-size": func(s *settings) { s.SpoolSize = 1 << 20 },
+		"the disk is full": func(s *settings) { s.SpoolDir = os.DevNull },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			r := start(t, smallBudget, adjust)
+			p := r.dial()
+			l, c := p.sender("plain"), p.coordinator()
+			wantRejected(t, l.send(bulky(3<<20)), limitExceeded, "--max-pending-bytes", cause)
+
+			id := c.declare()
+			l.send(text("a"), joining(id))
+			l.send(bulky(3<<20), joining(id))
+			wantRejected(t, c.send(commitOf(id)), "amqp:transaction:rollback")
+
+			l.put(bulky(200 << 10))
+			want(t, "messages stored", len(r.waiting("plain")), 1)
+		})
+	}
 }
 
 func TestUnfinishedMessagesOfOneConnectionAreBounded(t *testing.T) {

@@ -16,7 +16,14 @@ import (
 // writes (transport.go), and either may serve it: handle events, run what the
 // core has posted, and feed the outgoing links.
 //
-// Lock order: serving, mu, the core's lock, then the budget's or the mailbox's.
+// Lock order: serving, mu, the core's lock, then the budget's, the spool's or the mailbox's.
+//
+//  1. Only the holder of serving handles events, so they are handled in order.
+//  2. mu is not held while waiting for the budget or evaluating a message, so heartbeats go on.
+//  3. A callback of the core never takes serving or mu. It posts a task to the mailbox.
+//  4. What a client did reaches the core in the order of its frames: whatever is not
+//     batched in arrivals or settlements flushes them first.
+//  5. Links are fed only while the output is below outputTarget and the socket takes it.
 type conn struct {
 	server *Server
 	core   *queue.Core
@@ -26,12 +33,12 @@ type conn struct {
 
 	// serving is held by whoever serves the connection, and guards all below.
 	serving sync.Mutex
-	// mu guards the engine. Whoever serves holds it too, except in slowly, when the
-	// writer can use it to keep the heartbeat going.
-	mu      sync.Mutex
-	engine  *amqp.Conn
-	stalled bool // the writer is blocked on the socket
-	deaf    bool // we are not reading, so the client's silence is not its fault
+	// mu guards the engine. Whoever serves holds it too, except in withoutEngine, when
+	// the writer can use it to keep the heartbeat going.
+	mu         sync.Mutex
+	engine     *amqp.Conn
+	stalled    bool // the writer is blocked on the socket
+	readPaused bool // we are not reading, so the client's silence is not its fault
 
 	peer     auth.Peer
 	exchange *auth.Exchange
@@ -41,7 +48,7 @@ type conn struct {
 	claimed  bool // its container id; under server.mu
 	opened   time.Time
 
-	// The event and the message in hand. They are here to spare an allocation for each.
+	// The event and the message being handled. They are here to spare an allocation for each.
 	event   amqp.Event
 	message message.Message
 
@@ -52,12 +59,12 @@ type conn struct {
 	unanswered   []answer
 	endings      endings
 
-	share    share
-	outLinks map[uint64]*outLink
-	due      []*outLink
-	streams  map[*amqp.Session]*outStream
-	lastLink uint64
-	pumped   int // bytes of deliveries in the engine's output
+	account       account
+	outLinks      map[uint64]*outLink
+	ready         []*outLink // those that may have something to send, in turn
+	streams       map[*amqp.Session]*outStream
+	lastLink      uint64
+	deliveryBytes int // in the engine's output
 
 	declared map[string]*txn // by the coordinator, by id
 	named    map[string]*txn // over $txn, by name
@@ -69,52 +76,52 @@ type conn struct {
 // A mailbox carries work from the core's callbacks, which must not block, to the connection.
 type mailbox struct {
 	mailboxMu sync.Mutex
-	letters   []func()
-	bell      chan struct{} // wakes the writer
+	tasks     []func()
+	wakeup    chan struct{} // for the writer
 }
 
 func (m *mailbox) post(f func()) {
 	m.mailboxMu.Lock()
-	m.letters = append(m.letters, f)
+	m.tasks = append(m.tasks, f)
 	m.mailboxMu.Unlock()
-	m.ring()
+	m.wakeWriter()
 }
 
-func (m *mailbox) ring() {
+func (m *mailbox) wakeWriter() {
 	select {
-	case m.bell <- struct{}{}:
+	case m.wakeup <- struct{}{}:
 	default:
 	}
 }
 
-func (m *mailbox) collect() (letters []func()) {
+func (m *mailbox) takeTasks() (tasks []func()) {
 	m.mailboxMu.Lock()
 	defer m.mailboxMu.Unlock()
-	letters, m.letters = m.letters, nil
-	return letters
+	tasks, m.tasks = m.tasks, nil
+	return tasks
 }
 
-// slowly runs f without the engine, which f must not touch.
-func (c *conn) slowly(f func()) {
-	c.deaf = true
+// withoutEngine runs f, which may take long, with mu released. f must not touch the engine.
+func (c *conn) withoutEngine(f func()) {
+	c.readPaused = true
 	c.mu.Unlock()
 	f()
 	c.mu.Lock()
-	c.deaf = false
+	c.readPaused = false
 }
 
 // serve does all that can be done now. The caller holds serving and mu.
 func (c *conn) serve() {
 	c.handleEvents()
-	for _, letter := range c.collect() {
-		letter()
+	for _, task := range c.takeTasks() {
+		task()
 	}
 	c.handleEvents()
 	c.pump()
-	c.meter()
+	c.applyBackpressure()
 	c.handleEvents()
-	if len(c.due) > 0 && !c.congested() {
-		c.ring()
+	if len(c.ready) > 0 && !c.congested() {
+		c.wakeWriter()
 	}
 }
 
@@ -122,7 +129,8 @@ func (c *conn) handleEvents() {
 	ev := &c.event
 	for {
 		var ok bool
-		if *ev, ok = c.engine.Next(); !ok {
+		*ev, ok = c.engine.Next()
+		if !ok {
 			break
 		}
 		if ev.Kind != amqp.EventLinkEnded && ev.Kind != amqp.EventDropped {
@@ -131,8 +139,10 @@ func (c *conn) handleEvents() {
 		switch ev.Kind {
 		case amqp.EventMessage:
 			ev.Link.Context.(*inLink).receive(ev)
+		case amqp.EventPiece:
+			ev.Link.Context.(*inLink).addPiece(ev.Payload)
 		case amqp.EventAborted:
-			ev.Link.Context.(*inLink).renewCredit()
+			ev.Link.Context.(*inLink).aborted()
 		case amqp.EventDropped:
 			c.doom(ev.State.TxnID, errSendDropped)
 		case amqp.EventLateOutcome:
@@ -143,8 +153,8 @@ func (c *conn) handleEvents() {
 			if l, ok := ev.Link.Context.(*outLink); ok {
 				l.flow(ev.Properties)
 			}
-		case amqp.EventSettled, amqp.EventDetachAnswered, amqp.EventEndAnswered:
-		default:
+		case amqp.EventSASLInit, amqp.EventSASLResponse, amqp.EventOpen, amqp.EventAttach,
+			amqp.EventLinkEnded, amqp.EventSessionEnded, amqp.EventClose, amqp.EventDone:
 			c.flush()
 			c.handleLifecycle(ev)
 		}
@@ -223,8 +233,8 @@ func (c *conn) flush() {
 func (c *conn) finish(ev *amqp.Event) {
 	c.done = true
 	c.server.release(c)
-	within(farewell, c.socket.SetWriteDeadline)
-	c.ring()
+	setTimeout(closeTimeout, c.socket.SetWriteDeadline)
+	c.wakeWriter()
 	switch {
 	case ev.Orderly || c.server.closing.Err() != nil:
 		c.log.Debug("connection closed")

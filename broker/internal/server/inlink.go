@@ -8,6 +8,7 @@ import (
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/spool"
 )
 
 // senderCredit is how many messages a link may have between the client and the
@@ -29,7 +30,8 @@ type inLink struct {
 	reportsUnstored bool
 	failure         error // of a send that could not be rejected, for which the link is about to be detached
 
-	unstored uint32
+	unfinished *spool.Buffer // the frames so far of a message
+	unstored   uint32        // sends that wait for the store
 }
 
 // An arrival is a send that waits for its outcome.
@@ -38,9 +40,16 @@ type arrival struct {
 	delivery *amqp.Delivery
 	send     *queue.Send
 	size     int64
+	reserved reservation
 }
 
 func (l *inLink) attached() { l.renewCredit() }
+
+// aborted handles a message that its sender gave up on.
+func (l *inLink) aborted() {
+	l.dropUnfinished()
+	l.renewCredit()
+}
 
 func (l *inLink) renewCredit() {
 	if l.link.Credit()+l.unstored <= senderCredit/2 {
@@ -48,41 +57,60 @@ func (l *inLink) renewCredit() {
 	}
 }
 
+// receive handles the last frame of a message.
 func (l *inLink) receive(ev *amqp.Event) {
-	c, m := l.conn, &l.conn.message
-	c.share.completed = true
-	raw := ev.Payload
-	if !ev.Owned || cap(raw) > 3*len(raw) { // a queue in memory would keep the slack too
-		raw = bytes.Clone(raw)
+	c := l.conn
+	raw, reserved, lost := l.assemble(ev.Payload)
+	if lost != nil {
+		// The name of its transaction, if it had one, is lost with it.
+		for _, t := range c.named {
+			t.core.Doom(lost)
+		}
 	}
+	send := l.dispatch(ev, raw, lost)
+	if send == nil {
+		reserved.release()
+		return
+	}
+	if c.arrivals == nil {
+		c.arrivals = make([]arrival, 0, c.lastArrivals)
+	}
+	c.arrivals = append(c.arrivals, arrival{l, ev.Delivery, send, int64(len(raw)) + perMessage, reserved})
+	l.unstored++
+}
 
+// dispatch returns the send to publish for a message, or else deals with it and returns
+// nil. lost is the error of a message that could not be assembled.
+func (l *inLink) dispatch(ev *amqp.Event, raw []byte, lost error) *queue.Send {
+	c, m := l.conn, &l.conn.message
 	if l.relays() {
 		ev.Delivery.Context = bytes.Clone(ev.Tag)
 	}
 
 	to, producer, err := l.route(ev.Format, raw)
-	err = cmp.Or(l.failure, err)
+	err = cmp.Or(l.failure, lost, err)
 	switch {
 	case l.coordinator:
 		c.flush()
 		l.coordinate(ev.Delivery, err)
-		return
+		return nil
 	case err == nil && producer == nil:
 		c.flush()
 		l.control(ev, to)
-		return
+		return nil
 	}
 
 	var send *queue.Send
 	if err == nil {
-		c.slowly(func() { send = producer.Prepare(raw, m) })
+		c.withoutEngine(func() { send = producer.Prepare(raw, m) })
 	} else {
 		send = queue.Refused(l.producer, raw, err)
 	}
 	t, err := c.transactionOf(ev.State, m)
 	if t == nil && err == nil {
 		var misplaced error
-		if t, misplaced = c.misplacedTxn(m); t != nil {
+		t, misplaced = c.misplacedTxn(m)
+		if t != nil {
 			send = queue.Refused(producer, raw, misplaced)
 		}
 	}
@@ -93,11 +121,9 @@ func (l *inLink) receive(ev *amqp.Event) {
 		c.flush()
 		l.stage(t, ev.Delivery, send)
 	default:
-		if l.unstored++; c.arrivals == nil {
-			c.arrivals = make([]arrival, 0, c.lastArrivals)
-		}
-		c.arrivals = append(c.arrivals, arrival{l, ev.Delivery, send, int64(len(raw)) + perMessage})
+		return send
 	}
+	return nil
 }
 
 func (l *inLink) relays() bool { return l.to.Name == "" && !l.coordinator }
@@ -149,9 +175,12 @@ func (c *conn) publish(arrivals []arrival) {
 			a.send.Recycle()
 		}
 	})
-	c.server.budget.charge(&c.share, size)
+	c.server.budget.charge(&c.account, size)
 	c.core.Publish(sends, func(err error) {
-		c.server.budget.refund(&c.share, size)
+		for i := range arrivals {
+			arrivals[i].reserved.release()
+		}
+		c.server.budget.refund(&c.account, size)
 		answer(err)
 	})
 }
@@ -163,6 +192,7 @@ func (l *inLink) end(ev *amqp.Event) error {
 		l.producer = nil
 	}
 	l.relay.close()
+	l.dropUnfinished()
 	if l.temporary != "" {
 		c.core.DeleteTemporary(l.temporary)
 	}

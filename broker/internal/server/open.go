@@ -29,7 +29,7 @@ func (c *conn) authenticate(ev *amqp.Event) {
 		done      bool
 		err       error
 	)
-	c.slowly(func() { challenge, done, err = c.exchange.Step(ev.SASL.Data) })
+	c.withoutEngine(func() { challenge, done, err = c.exchange.Step(ev.SASL.Data) })
 	switch {
 	case errors.Is(err, auth.ErrBusy):
 		c.engine.SASLOutcome(amqp.SASLSysTemp, nil)
@@ -67,7 +67,8 @@ func (c *conn) admit(remote *amqp.Open) *amqp.Error {
 	}
 	if c.user == nil {
 		var err error
-		if c.slowly(func() { c.user, err = cfg.Users.Login(c.server.closing, c.peer) }); err != nil {
+		c.withoutEngine(func() { c.user, err = cfg.Users.Login(c.server.closing, c.peer) })
+		if err != nil {
 			return amqp.Errorf(amqp.UnauthorizedAccess, "%v", err)
 		}
 	}

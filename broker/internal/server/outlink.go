@@ -10,6 +10,11 @@ import (
 )
 
 // An outLink is a link on which a client receives.
+//
+//  1. A delivery that it has pulled is in just one of pulled, held and a settled stream,
+//     until it is settled with the core.
+//  2. Between rounds of the pump, pulled is empty unless the link browses.
+//  3. scheduled says whether the link is in its connection's ready list.
 type outLink struct {
 	conn *conn
 	link *amqp.Link
@@ -19,12 +24,12 @@ type outLink struct {
 	temporary      string     // the node that lives as long as this link
 	defaultOutcome amqp.State // released or modified, if the source has one
 
-	number   uint64 // on the connection; the first half of every tag
-	lastTag  uint64
-	held     map[uint64]*held
-	pulled   []*queue.Delivery // and not yet sent
-	failure  error             // of the last send
-	appetite int               // how many to pull, by how many fitted last time
+	number    uint64 // on the connection; the first half of every tag
+	lastTag   uint64
+	held      map[uint64]*held
+	pulled    []*queue.Delivery // and not yet sent
+	failure   error             // of the last send
+	batchSize int               // how many to pull, by how many fitted last time
 
 	// In settled mode a message is removed first, and sent when that is on disk.
 	removing bool
@@ -32,16 +37,16 @@ type outLink struct {
 
 	stream *outStream // the large message that is on its way out
 
-	woken   atomic.Bool
-	isDue   bool
-	ended   bool
-	orderly bool
+	woken     atomic.Bool
+	scheduled bool
+	ended     bool
+	orderly   bool
 }
 
 func (l *outLink) attached() {
 	c := l.conn
 	c.lastLink++
-	l.number, l.appetite, l.held = c.lastLink, largestPull, map[uint64]*held{}
+	l.number, l.batchSize, l.held = c.lastLink, maxBatch, map[uint64]*held{}
 	if c.outLinks == nil {
 		c.outLinks = map[uint64]*outLink{}
 	}
@@ -50,18 +55,21 @@ func (l *outLink) attached() {
 
 // wake is the core's callback.
 func (l *outLink) wake() {
-	if !l.woken.Swap(true) {
-		l.conn.post(func() {
-			l.woken.Store(false)
-			l.schedule()
-		})
+	alreadyPosted := l.woken.Swap(true)
+	if alreadyPosted {
+		return
 	}
+	l.conn.post(func() {
+		l.woken.Store(false)
+		l.schedule()
+	})
 }
 
+// schedule gives the link a turn in the pump.
 func (l *outLink) schedule() {
-	if !l.isDue && !l.ended {
-		l.isDue = true
-		l.conn.due = append(l.conn.due, l)
+	if !l.scheduled && !l.ended {
+		l.scheduled = true
+		l.conn.ready = append(l.conn.ready, l)
 	}
 }
 
@@ -119,7 +127,7 @@ func (l *outLink) end(ev *amqp.Event) (err error) {
 			h.takeBack(h.atEnd(ev.Orderly))
 		}
 	}
-	l.giveBack()
+	l.returnUnsent()
 	if l.temporary != "" {
 		c.core.DeleteTemporary(l.temporary)
 	}

@@ -51,11 +51,11 @@ func (l *outLink) startStream() error {
 	c, d := l.conn, l.pulled[0]
 	defer l.schedule()
 	if !l.browsing {
-		defer l.giveBack()
+		defer l.returnUnsent()
 	}
 	var source *queue.Stream
 	var err error
-	c.slowly(func() { source, err = c.core.Stream(d) })
+	c.withoutEngine(func() { source, err = c.core.Stream(d) })
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (l *outLink) startStream() error {
 			return err
 		}
 	}
-	l.pulled, l.appetite = slices.Delete(l.pulled, 0, 1), 1
+	l.pulled, l.batchSize = slices.Delete(l.pulled, 0, 1), 1
 	return nil
 }
 

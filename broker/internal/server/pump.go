@@ -8,13 +8,13 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/queue"
 )
 
-// largestPull bounds how many messages a link takes from its queue ahead of writing them.
-const largestPull = 256
+// maxBatch bounds how many messages a link takes from its queue ahead of writing them.
+const maxBatch = 256
 
-// pump feeds the links that are due, in turn, until the output is full. Many links
+// pump feeds the scheduled links, in turn, until the output is full. Many links
 // with a message each share one read of the store.
 func (c *conn) pump() {
-	for len(c.due) > 0 && !c.congested() {
+	for len(c.ready) > 0 && !c.congested() {
 		before := c.engine.Buffered()
 		links, large := c.pullRound()
 		if len(links) > 0 {
@@ -25,17 +25,17 @@ func (c *conn) pump() {
 				c.detach(large.link, err)
 			}
 		}
-		c.pumped += max(0, c.engine.Buffered()-before)
+		c.deliveryBytes += max(0, c.engine.Buffered()-before)
 	}
 }
 
 // pullRound returns the next links that have small messages to send. The round ends
 // early at a link that has a large one.
 func (c *conn) pullRound() (links []*outLink, large *outLink) {
-	for total := 0; len(c.due) > 0 && total < largestPull; {
-		l := c.due[0]
-		c.due[0], c.due = nil, c.due[1:]
-		l.isDue = false
+	for total := 0; len(c.ready) > 0 && total < maxBatch; {
+		l := c.ready[0]
+		c.ready[0], c.ready = nil, c.ready[1:]
+		l.scheduled = false
 		if l.ended || l.link.Ended() || l.removing {
 			continue
 		}
@@ -63,12 +63,12 @@ func (c *conn) sendRound(links []*outLink) {
 		}
 	})
 	for _, l := range links[served:] { // they go first next time
-		l.appetite = 1
+		l.batchSize = 1
 		l.schedule()
 	}
 	for _, l := range links {
 		if !l.browsing {
-			l.giveBack()
+			l.returnUnsent()
 		}
 		if err := cmp.Or(err, l.failure); err != nil {
 			c.detach(l.link, err)
@@ -82,7 +82,7 @@ func (l *outLink) room() int {
 	if l.link.Blocked() || l.sessionStream() != nil {
 		return 0
 	}
-	return int(min(l.link.Credit(), uint32(l.appetite)))
+	return int(min(l.link.Credit(), uint32(l.batchSize)))
 }
 
 // pull takes messages for the link's credit, and answers a drain if there are none.
@@ -115,17 +115,17 @@ func (l *outLink) send(r *queue.Renderer) error {
 	}
 	n, err := send(r, offered)
 	if n < len(offered) {
-		l.appetite = max(n, 1)
+		l.batchSize = max(n, 1)
 	} else {
-		l.appetite = min(2*l.appetite, largestPull)
+		l.batchSize = min(2*l.batchSize, maxBatch)
 	}
 	l.pulled = slices.Delete(l.pulled, 0, n)
 	return err
 }
 
-// giveBack returns what the link took and cannot send now, so that a slow client
+// returnUnsent returns what the link took and cannot send now, so that a slow client
 // keeps nothing from the others.
-func (l *outLink) giveBack() {
+func (l *outLink) returnUnsent() {
 	for _, d := range l.pulled {
 		l.conn.settlements = append(l.conn.settlements, queue.Settlement{Delivery: d, Outcome: queue.Outcome{Verdict: queue.Unsent}})
 	}
@@ -199,9 +199,9 @@ func (l *outLink) sendRemoved() error {
 	return nil
 }
 
-// standDown takes the links of a client that has stopped reading out of line, so
+// suspendConsumers takes the links of a client that has stopped reading out of dispatch, so
 // that new messages go to consumers who can take them.
-func (c *conn) standDown() {
+func (c *conn) suspendConsumers() {
 	c.serving.Lock()
 	defer c.serving.Unlock()
 	c.mu.Lock()
@@ -211,5 +211,5 @@ func (c *conn) standDown() {
 		_, _, _ = l.consumer.Pull(nil, 0, false) // an error comes up again when the link is fed
 		l.schedule()
 	}
-	c.ring()
+	c.wakeWriter()
 }

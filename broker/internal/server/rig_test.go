@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -80,6 +81,7 @@ func (r *rig) open() {
 	t, cfg, store := r.t, r.settings, &gatedStore{}
 	sink, logs := observer.New(zap.InfoLevel)
 	cfg.Log = zap.New(sink)
+	cfg.SpoolDir = cmp.Or(cfg.SpoolDir, r.dir)
 	cfg.core.Log = cfg.Log
 	cfg.core.OpenStore = func(replay queue.Replay) (_ queue.Store, err error) {
 		store.Store, err = persist.Open(r.dir, persist.Options{}, replay)

@@ -30,6 +30,11 @@ type Config struct {
 	Log         *zap.Logger
 	TraceFrames bool
 
+	// SpoolDir takes the unfinished messages that do not fit in memory, up to
+	// SpoolSize bytes. That limit alone may be 0, for whatever the disk holds.
+	SpoolDir  string
+	SpoolSize int64
+
 	MessageSize, PendingBytes     int64
 	Connections, Links            int
 	HandshakeTimeout, IdleTimeout time.Duration
@@ -39,7 +44,7 @@ type Config struct {
 type Server struct {
 	cfg       Config
 	container string
-	budget    budget
+	budget    *budget
 	lastID    atomic.Uint64 // of a connection
 
 	closing context.Context
@@ -62,7 +67,7 @@ type claim struct {
 // New returns a server with no listeners.
 func New(cfg Config) *Server {
 	s := &Server{cfg: cfg, container: "jpmq-" + rand.Text()[:8], conns: map[*conn]struct{}{}, containers: map[string]claim{}}
-	s.budget.limit = cfg.PendingBytes
+	s.budget = newBudget(&cfg)
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -91,14 +96,14 @@ func (s *Server) Serve(l net.Listener, policy auth.Policy) {
 	})
 }
 
-// turnedAway is how many connections beyond the limit are kept for long enough
+// maxRefusing is how many connections beyond the limit are kept for long enough
 // to be told why they are refused.
-const turnedAway = 128
+const maxRefusing = 128
 
 func (s *Server) start(socket net.Conn, policy auth.Policy) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closing.Err() != nil || len(s.conns) >= s.cfg.Connections+turnedAway {
+	if s.closing.Err() != nil || len(s.conns) >= s.cfg.Connections+maxRefusing {
 		socket.Close()
 		return
 	}
@@ -181,8 +186,8 @@ func (s *Server) Connections() []Connection {
 	return open
 }
 
-// farewell is how long a peer gets to take our last frames and answer them.
-const farewell = 2 * time.Second
+// closeTimeout is how long a peer gets to take our last frames and answer them.
+const closeTimeout = 2 * time.Second
 
 // Close ends every connection and waits for them. Clients are told the cause, if
 // there is one.
@@ -201,13 +206,13 @@ func (s *Server) Close(cause error) {
 	}
 	s.mu.Unlock()
 
-	impatience := time.AfterFunc(farewell, func() {
+	deadline := time.AfterFunc(closeTimeout, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for c := range s.conns {
 			go c.abort()
 		}
 	})
-	defer impatience.Stop()
+	defer deadline.Stop()
 	s.running.Wait()
 }

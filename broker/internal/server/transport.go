@@ -25,10 +25,10 @@ const (
 
 	// outputTarget is how much is queued for the socket before links stop being fed.
 	outputTarget = 256 << 10
-	// mostReplies is how much other output a peer may leave unread before we stop reading too.
-	mostReplies = 4 << 20
-	// keptOutput is the largest output buffer that a busy connection reuses.
-	keptOutput = 4 << 20
+	// maxUnreadReplies is how much other output a peer may leave unread before we stop reading too.
+	maxUnreadReplies = 4 << 20
+	// maxReusedOutput is the largest output buffer that a busy connection reuses.
+	maxReusedOutput = 4 << 20
 
 	// slowWrite is how long a write may block before the connection's links give up their turns.
 	slowWrite = 100 * time.Millisecond
@@ -39,29 +39,30 @@ var largeBuffers = sync.Pool{New: func() any { return new([largeRead]byte) }}
 // transport is a connection's socket and what its two goroutines tell each other.
 type transport struct {
 	socket  net.Conn
-	written chan struct{} // the writer has taken the output
-	gone    context.Context
-	leave   context.CancelFunc
+	written chan struct{}   // the writer has taken the output
+	ctx     context.Context // ends with the writer, or when the socket is closed
+	cancel  context.CancelFunc
 }
 
 func newConn(s *Server, socket net.Conn, policy auth.Policy) *conn {
 	c := &conn{server: s, core: s.cfg.Core, peer: auth.Peer{Address: socket.RemoteAddr().String(), Policy: policy}}
 	c.log = s.cfg.Log.WithLazy(zap.String("client", c.peer.Address))
-	c.socket, c.written, c.bell = socket, make(chan struct{}, 1), make(chan struct{}, 1)
-	c.gone, c.leave = context.WithCancel(context.Background())
-	c.share.wake = c.ring
+	c.socket, c.written, c.wakeup = socket, make(chan struct{}, 1), make(chan struct{}, 1)
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.account.wake = c.wakeWriter
 	return c
 }
 
 func (c *conn) abort() {
-	c.leave()
+	c.cancel()
 	c.socket.Close()
 }
 
 func (c *conn) run() {
 	defer c.abort()
 	var err error
-	if c.peer.Certificate, err = listen.Handshake(c.server.closing, c.socket); err != nil {
+	c.peer.Certificate, err = listen.Handshake(c.server.closing, c.socket)
+	if err != nil {
 		c.log.Info("handshake failed", zap.String("reason", clip(err.Error())))
 		return
 	}
@@ -74,13 +75,13 @@ func (c *conn) run() {
 	// A commit that is still under way may fail, and leave us deliveries to return.
 	_ = c.core.Sync() // its callback has been told of any error
 	c.input(nil, net.ErrClosed)
-	c.server.budget.leave(&c.share)
+	c.server.budget.forget(&c.account)
 }
 
 func (c *conn) engineConfig() amqp.Config {
 	cfg := &c.server.cfg
 	config := amqp.Config{
-		MaxFrameSize: maxFrameSize,
+		MaxFrameSize: maxFrameSize, Pieces: true,
 		// What a paused session can still send stays a fraction of the budget.
 		Window:         uint32(min(max(cfg.PendingBytes/8/maxFrameSize, 8), 1024)),
 		MaxMessageSize: uint64(cfg.MessageSize), MaxMessageSizeHint: "--max-message-size",
@@ -108,16 +109,17 @@ func (c *conn) read() {
 		}
 		// The engine closes a silent peer first, unless the writer is stuck on it too.
 		cfg := &c.server.cfg
-		within(max(cfg.IdleTimeout, cfg.HandshakeTimeout)+farewell, c.socket.SetReadDeadline)
+		setTimeout(max(cfg.IdleTimeout, cfg.HandshakeTimeout)+closeTimeout, c.socket.SetReadDeadline)
 		n, err := c.socket.Read(buf)
 		done := c.input(buf[:n], err)
-		if full = n == len(buf); large != nil {
+		full = n == len(buf)
+		if large != nil {
 			largeBuffers.Put(large)
 		}
 		if done {
 			break
 		}
-		if err := c.holdBack(); err != nil {
+		if err := c.throttleReads(); err != nil {
 			c.input(nil, err)
 			c.abort()
 			return
@@ -125,7 +127,7 @@ func (c *conn) read() {
 	}
 	// Closing with unread input would reset the connection, and could take our
 	// last frames with it.
-	within(farewell, c.socket.SetReadDeadline)
+	setTimeout(closeTimeout, c.socket.SetReadDeadline)
 	_, _ = io.Copy(io.Discard, c.socket) // it ends in an error or EOF, and either will do
 }
 
@@ -144,24 +146,24 @@ func (c *conn) input(b []byte, readErr error) (done bool) {
 	done = c.done
 	c.mu.Unlock()
 	c.serving.Unlock()
-	c.ring()
+	c.wakeWriter()
 	return done
 }
 
-// holdBack waits while reading more would only pile up replies or unstored messages.
-func (c *conn) holdBack() error {
+// throttleReads waits while reading more would only pile up replies or unstored messages.
+func (c *conn) throttleReads() error {
 	for {
 		c.mu.Lock()
-		unread := c.engine.Buffered()-c.pumped > mostReplies
-		overdrawn := c.server.budget.overdrawn(&c.share)
-		c.deaf = overdrawn
+		unread := c.engine.Buffered()-c.deliveryBytes > maxUnreadReplies
+		overdrawn := c.server.budget.overdrawn(&c.account)
+		c.readPaused = overdrawn
 		c.mu.Unlock()
 		if !unread && !overdrawn {
 			return nil
 		}
 		select {
 		case <-c.written:
-		case <-c.gone.Done():
+		case <-c.ctx.Done():
 			return net.ErrClosed
 		case <-time.After(c.server.cfg.IdleTimeout):
 			if unread {
@@ -172,10 +174,10 @@ func (c *conn) holdBack() error {
 }
 
 func (c *conn) write() {
-	defer c.leave()
-	alarm := time.NewTimer(0)
-	defer alarm.Stop()
-	stall := time.AfterFunc(time.Hour, c.standDown)
+	defer c.cancel()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	stall := time.AfterFunc(time.Hour, c.suspendConsumers)
 	stall.Stop()
 	var out []byte
 	for idle := false; ; {
@@ -192,7 +194,8 @@ func (c *conn) write() {
 		if len(out) > 0 {
 			stall.Reset(slowWrite)
 			_, err := c.socket.Write(out)
-			if stall.Stop(); err != nil {
+			stall.Stop()
+			if err != nil {
 				c.abort() // the reader then reports the loss
 				return
 			}
@@ -201,7 +204,7 @@ func (c *conn) write() {
 			c.closeWrite()
 			return
 		}
-		if cap(out) > keptOutput {
+		if cap(out) > maxReusedOutput {
 			out = nil
 		}
 		// The two output buffers are given up one after the other, once it is quiet.
@@ -213,11 +216,11 @@ func (c *conn) write() {
 		if cap(out) > smallRead {
 			wait = min(wait, quiet)
 		}
-		alarm.Reset(wait)
+		timer.Reset(wait)
 		select {
-		case <-c.bell:
+		case <-c.wakeup:
 			idle = false
-		case <-alarm.C:
+		case <-timer.C:
 			idle = true
 		}
 	}
@@ -225,10 +228,11 @@ func (c *conn) write() {
 
 // output serves the connection unless the reader is at it, and returns what to write.
 func (c *conn) output(spare []byte) (out []byte, next time.Time, done bool) {
-	serving := c.serving.TryLock() // if not, the reader rings when it is through
+	serving := c.serving.TryLock() // if not, the reader wakes the writer when it is through
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stalled = false; c.deaf {
+	c.stalled = false
+	if c.readPaused {
 		c.engine.ExcuseSilence(time.Now())
 	}
 	next = c.engine.Tick(time.Now())
@@ -236,18 +240,20 @@ func (c *conn) output(spare []byte) (out []byte, next time.Time, done bool) {
 		defer c.serving.Unlock()
 		c.serve()
 		next, done = c.engine.Tick(time.Now()), c.done
-		if len(c.due) > 0 {
-			c.ring() // there is room again once this output is written
+		if len(c.ready) > 0 {
+			c.wakeWriter() // there is room again once this output is written
 		}
 	}
-	c.pumped = 0
+	c.deliveryBytes = 0
 	return c.engine.TakeOutput(spare), next, done
 }
 
 func (c *conn) closeWrite() {
-	if half, ok := c.socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
-		within(farewell, c.socket.SetReadDeadline)
-		return
+	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
+		if err := half.CloseWrite(); err == nil {
+			setTimeout(closeTimeout, c.socket.SetReadDeadline)
+			return
+		}
 	}
 	c.socket.Close()
 }
@@ -256,7 +262,7 @@ func (c *conn) congested() bool {
 	return c.stalled || c.engine.Buffered() >= outputTarget
 }
 
-// within sets a deadline. That fails only on a closed socket, as the next read or write will report.
-func within(d time.Duration, setDeadline func(time.Time) error) {
+// setTimeout sets a deadline. That fails only on a closed socket, as the next read or write will report.
+func setTimeout(d time.Duration, setDeadline func(time.Time) error) {
 	_ = setDeadline(time.Now().Add(d))
 }
