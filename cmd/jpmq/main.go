@@ -47,6 +47,7 @@ type commands struct {
 	Compact compactCmd `cmd:"" group:"Data" help:"Give the unused space of a data folder back to the disk."`
 
 	Infer    inferCmd    `cmd:"" group:"Types" help:"Write a message type that fits sample messages."`
+	Import   importCmd   `cmd:"" group:"Types" help:"Write definitions from another system's description."`
 	Validate validateCmd `cmd:"" group:"Types" help:"Check definitions and messages without a broker."`
 	Schema   schemaCmd   `cmd:"" group:"Types" help:"Print a message type as JSON Schema."`
 	Gen      genCmd      `cmd:"" group:"Types" help:"Generate code for a message type."`
