@@ -47,7 +47,7 @@ func PriorityOf(v codec.Value) (float64, bool) {
 	return f, ok && value.Finite(f)
 }
 
-// Key is a compiled group_by, dedup_by or last_value_by.
+// Key is a compiled group_by, dedup_by, last_value_by or fair_by.
 type Key struct {
 	program eval.Key
 }

@@ -98,6 +98,9 @@ func (g *Grammar[T]) explain(src source.Span, tokens []lexer.Token, stop int) *s
 	case stop < len(tokens):
 		token := tokens[stop]
 		got, hint = describe(token), hintFor(token, wanted, keywords)
+		if stop > 0 && isBareWildcard(tokens[stop-1], token) {
+			hint = "; a pattern takes single quotes, as in 'orders.#'"
+		}
 		// A forgotten semicolon belongs to the line before.
 		if !slices.Equal(wanted, []string{`";"`}) || !strings.ContainsAny(src.Text[offset:token.Pos.Offset], "\r\n") {
 			offset = token.Pos.Offset
@@ -151,6 +154,13 @@ func (g *Grammar[T]) expected(accepted []lexer.Token) (wanted, keywords []string
 		}
 	}
 	return wanted, keywords
+}
+
+func isBareWildcard(previous, token lexer.Token) bool {
+	if token.Value != "*" && token.Value != "#" {
+		return false
+	}
+	return strings.HasSuffix(previous.Value, ".") || strings.EqualFold(previous.Value, "FROM")
 }
 
 func hintFor(token lexer.Token, wanted, keywords []string) string {

@@ -72,6 +72,16 @@ func (w words[T]) next() (word T, rest words[T]) {
 	return w.text, words[T]{done: true}
 }
 
+func (w words[T]) all(yield func(T) bool) {
+	for !w.done {
+		var word T
+		word, w = w.next()
+		if !yield(word) {
+			return
+		}
+	}
+}
+
 // Compare orders patterns by specificity, and is negative if a is the more specific.
 // That is the one with more plain words, then with more *, then with # in fewer places,
 // and then the one whose plain words come earlier. It is 0 only for equal texts.
@@ -95,9 +105,7 @@ type shape struct {
 func shapeOf(pattern string) shape {
 	var s shape
 	inGap := false
-	for rest := wordsOf(pattern); !rest.done; {
-		var word string
-		word, rest = rest.next()
+	for word := range wordsOf(pattern).all {
 		switch word {
 		case anyWords:
 			if !inGap {

@@ -88,3 +88,36 @@ func TestNarrowerIsMoreSpecific(t *testing.T) {
 		}
 	}
 }
+
+func TestIndexFindsWhatMatchDoes(t *testing.T) {
+	patterns := texts(4, "a", "", "*", "#")
+	slices.Sort(patterns)
+	patterns = slices.Compact(patterns)
+	var index Index[string]
+	for _, p := range patterns {
+		index.Set(p, p)
+	}
+	for len(patterns) > 0 {
+		for _, name := range texts(4, "a", "b", "", "#") {
+			want := slices.DeleteFunc(slices.Clone(patterns), func(p string) bool { return !Match(p, name) })
+			if got := slices.Sorted(index.Matching(name)); !slices.Equal(got, want) {
+				t.Fatalf("%q matches %q, want %q", name, got, want)
+			}
+		}
+		var kept []string
+		for i, p := range patterns {
+			if i%2 == 0 {
+				index.Delete(p)
+			} else {
+				kept = append(kept, p)
+			}
+			if _, ok := index.Get(p); ok != (i%2 == 1) {
+				t.Fatalf("Get(%q) gives %v", p, ok)
+			}
+		}
+		patterns = kept
+	}
+	if len(index.root.next) > 0 {
+		t.Error("an empty index has nodes")
+	}
+}

@@ -60,15 +60,15 @@ func setDefaultType(q *Queue, written string) (string, error) {
 
 // linkDefaultType follows the compiling of q's ACCEPTs, and reports an error as that does.
 func (ch *change) linkDefaultType(q *Queue, report func(*Type, error)) {
-	q.DefaultType = nil
 	if q.defaultType == "" || len(q.Accepts) < len(q.accepts) {
 		return
 	}
-	t := ch.resolveType(q.defaultType, q.defaultTypeAt)
+	at := q.own["default_type"].at
+	t := ch.resolveType(q.defaultType, at)
 	switch {
 	case t == nil:
 	case q.AcceptFor(t.Type) == nil:
-		report(t, q.defaultTypeAt.Errorf("%s has no ACCEPT for its default_type; add ACCEPT %s;", q.title(), grammar.Spell(t.Name)))
+		report(t, at.Errorf("%s has no ACCEPT for its default_type; add ACCEPT %s;", q.title(), grammar.Spell(t.Name)))
 	default:
 		q.DefaultType = t.Type
 	}

@@ -2,7 +2,9 @@ package defs
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -27,6 +29,64 @@ const Hidden = "something that you have no right to see"
 // mayDefine reports whether the user has the define right. Only a pattern of nothing
 // but stars covers the empty name.
 func (a Access) mayDefine(name string) bool { return a.Check(auth.Define, name) == nil }
+
+// maxGaps bounds the work of CheckPattern, which doubles with each #. A pattern with
+// more takes the right to all names.
+const maxGaps = 4
+
+// CheckPattern is Check for every name that a pattern matches, now or later.
+//
+// A right has no literal *, so only its own wildcards can cover a * in a name, and they
+// would cover any words in its place too.
+func (a Access) CheckPattern(right auth.Right, pattern string) error {
+	if a.Check(right, "") == nil { // the right to all names
+		return nil
+	}
+	if countGaps(pattern) > maxGaps {
+		return a.Check(right, "*")
+	}
+	for _, name := range witnesses(pattern) {
+		if err := a.Check(right, name); err != nil {
+			return fmt.Errorf("%w, which the pattern %s matches", err, source.Quote(pattern))
+		}
+	}
+	return nil
+}
+
+// SeesPattern reports whether the user may know of the DEFAULTS of a pattern.
+func (a Access) SeesPattern(pattern string) bool {
+	return a.CheckPattern(auth.Define, pattern) == nil || a.CheckPattern(auth.Receive, pattern) == nil || a.CheckPattern(auth.Send, pattern) == nil
+}
+
+func countGaps(pattern string) (n int) {
+	for word := range strings.SplitSeq(pattern, ".") {
+		if word == "#" {
+			n++
+		}
+	}
+	return n
+}
+
+// witnesses returns the pattern with each # as * or left out, in every way that gives a name.
+func witnesses(pattern string) (names []string) {
+	ways := [][]string{nil}
+	for word := range strings.SplitSeq(pattern, ".") {
+		var without [][]string
+		if word == "#" {
+			word, without = "*", slices.Clone(ways)
+		}
+		for i, way := range ways {
+			ways[i] = append(slices.Clip(way), word)
+		}
+		ways = append(ways, without...)
+	}
+	for _, way := range ways {
+		if name := strings.Join(way, "."); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // Describe returns label if the user may know of the named object, or else Hidden.
 func (a Access) Describe(name, label string) string {
@@ -75,6 +135,11 @@ func (c *Catalog) VisibleTypes(a Access) []string {
 			for _, clause := range q.accepts {
 				reached[clause.typeName] = true
 			}
+			for _, f := range q.Feeds {
+				for _, typeName := range f.types {
+					reached[typeName] = true
+				}
+			}
 		}
 	}
 	known := map[string]bool{}
@@ -101,13 +166,17 @@ func (c *Catalog) SeesType(a Access, name string) bool {
 // that defining could otherwise be used to get around.
 func (ch *change) checkRights() error {
 	var errs []error
-	require := func(right auth.Right, name string) {
-		if err := ch.author.Check(right, name); err != nil && len(errs) < maxErrors {
+	note := func(err error) {
+		if err != nil && len(errs) < maxErrors {
 			errs = append(errs, err)
 		}
 	}
+	require := func(right auth.Right, name string) { note(ch.author.Check(right, name)) }
 	for _, name := range ch.names() {
 		require(auth.Define, name)
+	}
+	for _, pattern := range inOrder(ch.defaults) {
+		note(ch.author.CheckPattern(auth.Define, pattern))
 	}
 	if len(errs) > 0 {
 		return errors.Join(errs...) // the checks below would tell how the old definitions differ
@@ -117,6 +186,20 @@ func (ch *change) checkRights() error {
 		if q.DeadLetterSet && q.DeadLetter != "" && (old == nil || old.DeadLetter != q.DeadLetter) {
 			require(auth.Send, q.DeadLetter)
 			require(auth.Receive, q.Name)
+		}
+		for _, f := range q.feedsSince(old) {
+			if f.Pattern {
+				note(ch.author.CheckPattern(auth.Receive, f.Topic))
+			} else {
+				require(auth.Receive, f.Topic)
+			}
+		}
+	}
+	for _, pattern := range inOrder(ch.defaults) {
+		old, d := ch.old.Defaults[pattern], ch.next.Defaults[pattern]
+		if d != nil && d.DeadLetter != "" && (old == nil || old.DeadLetter != d.DeadLetter) {
+			require(auth.Send, d.DeadLetter)
+			note(ch.author.CheckPattern(auth.Receive, pattern))
 		}
 	}
 	for _, v := range ch.views {

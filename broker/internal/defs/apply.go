@@ -3,6 +3,7 @@ package defs
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -17,8 +18,8 @@ const maxErrors = 20
 // Apply returns the catalog with the definitions of src in place of their
 // namesakes: all of them, or none and the errors, joined.
 //
-// An object keeps its pointer if its Text and its types are unchanged. The subtypes of
-// a changed type, and the queues that accept it, are compiled again and must still check.
+// An object keeps its pointer if its Text, its types and what it inherits are unchanged.
+// The subtypes of a changed type, and the queues that accept it, are compiled again and must still check.
 func (c *Catalog) Apply(src source.Span, l Limits) (*Catalog, error) {
 	return c.ApplyAs(fullAccess, src, l)
 }
@@ -30,11 +31,8 @@ func (c *Catalog) ApplyAs(author Access, src source.Span, l Limits) (*Catalog, e
 	if size > limit {
 		return nil, src.Errorf(src.Start, "the definition text has %d bytes; the limit is %d (--max-definition-size)", size, limit)
 	}
-	ch := &change{
-		author: author, src: src, limits: l.Expr, room: limit - size, old: c,
-		next:  c.clone(),
-		types: map[string]bool{}, subtypes: map[string]subtypeDraft{}, nodes: map[string]Place{},
-	}
+	ch := c.newChange(author)
+	ch.src, ch.limits, ch.room = src, l.Expr, limit-size
 	empty := true
 	for definition := range grammar.Definitions(src) {
 		if empty = false; ch.full() {
@@ -43,18 +41,31 @@ func (c *Catalog) ApplyAs(author Access, src source.Span, l Limits) (*Catalog, e
 		ch.define(definition)
 	}
 	if empty {
-		return nil, src.Errorf(src.Start, "the text holds no definitions; one starts with DEFINE MESSAGETYPE, QUEUE, TOPIC or VIEW")
+		return nil, src.Errorf(src.Start, "the text holds no definitions; one starts with DEFINE MESSAGETYPE, QUEUE, TOPIC, VIEW or DEFAULTS")
 	}
 	// Up to here the errors come of the text alone. The rest tell of what the catalog holds.
 	if err := ch.checkRights(); err != nil {
 		return nil, err
 	}
-	// A text may use a type before it defines it, so these wait for all of it.
+	return ch.link()
+}
+
+func (c *Catalog) newChange(author Access) *change {
+	return &change{
+		author: author, old: c, next: c.clone(),
+		types: map[string]bool{}, subtypes: map[string]subtypeDraft{}, nodes: map[string]Place{}, defaults: map[string]Place{},
+	}
+}
+
+// link finishes the new catalog. A text may use an object before it defines it, so this waits for all of it.
+func (ch *change) link() (*Catalog, error) {
 	ch.linkTypes()
+	ch.linkDefaults()
 	ch.linkQueues()
 	ch.linkViews()
 	if len(ch.errs) == 0 {
 		ch.checkDeadLetters()
+		ch.checkFeedSources()
 	}
 	if ch.full() {
 		ch.errs = append(ch.errs, errors.New("there may be more errors; only the first are shown"))
@@ -62,7 +73,9 @@ func (c *Catalog) ApplyAs(author Access, src source.Span, l Limits) (*Catalog, e
 	if len(ch.errs) > 0 {
 		return nil, errors.Join(ch.errs...)
 	}
-	ch.next.Latest, ch.next.Warnings = ch.names(), ch.warnOfAmbiguity()
+	ch.next.indexQueues()
+	ch.next.Latest, ch.next.LatestDefaults = ch.names(), inOrder(ch.defaults)
+	ch.next.Warnings = append(ch.warnOfAmbiguity(), ch.warnings...)
 	return ch.next, nil
 }
 
@@ -86,8 +99,10 @@ type change struct {
 	nodes    map[string]Place        // its queues, topics and views
 	queues   []*Queue                // in the text's order, not yet compiled
 	views    []viewDraft
-	garbled  bool // a definition could not be read even as far as its name
+	defaults map[string]Place // its DEFAULTS, by pattern, or the one that is being dropped
+	garbled  bool             // a definition could not be read even as far as its name
 	errs     []error
+	warnings []string
 }
 
 // names returns what the text defines.
@@ -99,6 +114,12 @@ func (ch *change) full() bool { return len(ch.errs) >= maxErrors }
 func (ch *change) fail(err error) {
 	if err != nil && !ch.full() {
 		ch.errs = append(ch.errs, err)
+	}
+}
+
+func (ch *change) warnf(format string, args ...any) {
+	if len(ch.warnings) < maxErrors {
+		ch.warnings = append(ch.warnings, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -120,6 +141,8 @@ func (ch *change) define(definition source.Span) {
 		ch.defineType(syntax.Type, definition)
 	case syntax.View != nil:
 		ch.defineView(syntax.View, definition)
+	case syntax.Defaults != nil:
+		ch.defineDefaults(syntax.Defaults, definition)
 	default:
 		ch.defineQueue(cmp.Or(syntax.Queue, syntax.Topic), syntax.Topic != nil, definition)
 	}

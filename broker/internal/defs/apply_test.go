@@ -69,6 +69,9 @@ func stored(c *defs.Catalog) string {
 	for v := range maps.Values(c.Views) {
 		texts = append(texts, v.Text)
 	}
+	for v := range maps.Values(c.Defaults) {
+		texts = append(texts, v.Text)
+	}
 	slices.Sort(texts)
 	return strings.Join(texts, "")
 }
@@ -143,11 +146,11 @@ func TestErrors(t *testing.T) {
 		{"\uFEFF -- nothing\n", "the text holds no definitions"},
 		{`{"id":1}`, `1:1: expected DEFINE, got "{"`},
 		{"D\x00E\x00", "UTF-16"},
-		{"DEFINE QUEU q; END;", `1:8: expected MESSAGETYPE, QUEUE, TOPIC or VIEW after "DEFINE", got "QUEU"; did you mean QUEUE?`},
+		{"DEFINE QUEU q; END;", `1:8: expected MESSAGETYPE, QUEUE, TOPIC, VIEW or DEFAULTS after "DEFINE", got "QUEU"; did you mean QUEUE?`},
 		{"DEFINE QUEUE q\nEND;", `1:15: expected ";" after "q", got "END"`},
-		{"DEFINE QUEUE q;\nDEFINE QUEUE r; END;", "1:16: expected END, ACCEPT or SET, got the next definition"},
+		{"DEFINE QUEUE q;\nDEFINE QUEUE r; END;", "1:16: expected END, FROM, ACCEPT or SET, got the next definition"},
 		{"DEFINE QUEUE 'q'; END;", "a name takes double quotes"},
-		{queue("ACEPT Order;"), `2:1: expected END, ACCEPT or SET, got "ACEPT"; did you mean ACCEPT?`},
+		{queue("ACEPT Order;"), `2:1: expected END, FROM, ACCEPT or SET, got "ACEPT"; did you mean ACCEPT?`},
 		{queue("ACCEPT Order PRIORTY total;"), "did you mean PRIORITY?"},
 		{queue("ACCEPT Order PRIORITY;"), `2:22: expected a value after "PRIORITY", got ";"`},
 		{queue("ACCEPT Order PRIORITY total"), `2:28: the definition has no END of its own; is a ";" missing after "total"?`},
@@ -350,6 +353,7 @@ func compileExample(kind string, src source.Span, c *defs.Catalog) error {
 // Whatever applies must load again from its stored text, as the same text.
 func FuzzApply(f *testing.F) {
 	f.Add(everything)
+	f.Add(topology)
 	f.Add(`DEFINE QUEUE "--a..b"; SET dedup_by = @props."a;b" || 'x'; END; DEFINE VIEW 7; FROM "//"; SP 1 - -1 = 2; END;`)
 	f.Fuzz(func(t *testing.T, text string) {
 		c, err := apply(&defs.Catalog{}, text)

@@ -4,35 +4,56 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jpmq/jpmq/internal/pattern"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
 // checkDeadLetters checks every queue of the new catalog, since a text can
 // spoil an older queue by redefining where its dead letters go.
 func (ch *change) checkDeadLetters() {
-	const advice = "; SET dead_letter to another queue, or to '' to discard"
+	const refusal = "the dead letters of %s go to %s, which %s; SET dead_letter to another queue, or to '' to discard"
+	for _, pattern := range inOrder(ch.next.Defaults) {
+		d := ch.next.Defaults[pattern]
+		if flaw := ch.deadLetterFlaw(d.DeadLetter, true); flaw != "" {
+			from, at := Hidden, ch.culprit(d.DeadLetter)
+			if ch.author.SeesPattern(pattern) {
+				from = d.title()
+			}
+			if place, inText := ch.defaults[pattern]; inText {
+				at = place
+			}
+			ch.errorf(at, refusal, from, source.Quote(d.DeadLetter), flaw)
+		}
+	}
+	if len(ch.errs) > 0 {
+		return // each queue that inherits them would say the same
+	}
 	walked := map[string]bool{}
 	for _, name := range inOrder(ch.next.Queues) {
 		q := ch.next.Queues[name]
-		var flaw string
-		switch target := ch.next.Queues[q.DeadLetter]; {
-		case ch.next.Views[q.DeadLetter] != nil:
-			flaw = "is a view"
-		case target != nil && target.Topic:
-			flaw = "is a topic"
-		case target != nil && q.Durable && !target.Durable:
-			flaw = "has durable = FALSE, so that a restart would lose durable messages"
-		}
-		if flaw != "" {
-			if !ch.author.Sees(q.DeadLetter) {
-				flaw = "cannot take them"
-			}
+		if flaw := ch.deadLetterFlaw(q.DeadLetter, q.Durable); flaw != "" {
 			from := ch.author.Describe(name, q.title())
-			ch.errorf(ch.culprit(name, q.DeadLetter), "the dead letters of %s go to %s, which %s%s", from, source.Quote(q.DeadLetter), flaw, advice)
+			ch.errorf(ch.culprit(name, q.DeadLetter), refusal, from, source.Quote(q.DeadLetter), flaw)
 		} else if cycle := ch.deadLetterCycle(q, walked); cycle != nil {
 			ch.errorf(ch.culprit(cycle...), "dead_letter settings form a cycle: %s", ch.showCycle(cycle))
 		}
 	}
+}
+
+// deadLetterFlaw says why the named object cannot take dead letters, or returns "".
+func (ch *change) deadLetterFlaw(name string, durable bool) (flaw string) {
+	switch target := ch.next.Queues[name]; {
+	case ch.next.Views[name] != nil:
+		flaw = "is a view"
+	case target != nil && target.Topic:
+		flaw = "is a topic"
+	case target != nil && durable && !target.Durable:
+		flaw = "has durable = FALSE, so that a restart would lose durable messages"
+	}
+	if flaw != "" && !ch.author.Sees(name) {
+		return "cannot take them"
+	}
+	return flaw
 }
 
 // deadLetterCycle follows explicit dead_letter settings from q, which are the
@@ -65,11 +86,16 @@ func (ch *change) showCycle(cycle []string) string {
 }
 
 // culprit returns the place of the first of these objects that the text
-// defines. The old catalog was sound, so a new flaw among them involves one.
+// defines. The old catalog was sound, so a new flaw among them involves one, or its DEFAULTS.
 func (ch *change) culprit(names ...string) Place {
 	for _, name := range names {
 		if at, ok := ch.nodes[name]; ok {
 			return at
+		}
+	}
+	for _, text := range inOrder(ch.defaults) {
+		if slices.ContainsFunc(names, func(name string) bool { return pattern.Match(text, name) }) {
+			return ch.defaults[text]
 		}
 	}
 	return ch.at(ch.src.Start)

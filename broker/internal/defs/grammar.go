@@ -9,10 +9,11 @@ import (
 var parser = grammar.New[definitionSyntax]()
 
 type definitionSyntax struct {
-	Type  *typeSyntax  `parser:"'DEFINE' ( 'MESSAGETYPE' @@"`
-	Queue *queueSyntax `parser:"         | 'QUEUE' @@"`
-	Topic *queueSyntax `parser:"         | 'TOPIC' @@"`
-	View  *viewSyntax  `parser:"         | 'VIEW' @@ )"`
+	Type     *typeSyntax     `parser:"'DEFINE' ( 'MESSAGETYPE' @@"`
+	Queue    *queueSyntax    `parser:"         | 'QUEUE' @@"`
+	Topic    *queueSyntax    `parser:"         | 'TOPIC' @@"`
+	View     *viewSyntax     `parser:"         | 'VIEW' @@"`
+	Defaults *defaultsSyntax `parser:"         | 'DEFAULTS' @@ )"`
 }
 
 // Package typesys has the grammar of the rest.
@@ -28,8 +29,21 @@ type queueSyntax struct {
 }
 
 type queueClause struct {
-	Accept *acceptSyntax `parser:"  'ACCEPT' @@"`
+	From   *fromSyntax   `parser:"  'FROM' @@"`
+	Accept *acceptSyntax `parser:"| 'ACCEPT' @@"`
 	Set    *setSyntax    `parser:"| 'SET' @@"`
+}
+
+type fromSyntax struct {
+	Pos     lexer.Position
+	Topic   *grammar.Name   `parser:"( @@"`
+	Pattern *grammar.Text   `parser:"| @@ )"`
+	Where   *grammar.Phrase `parser:"( 'WHERE' @@ )?"`
+}
+
+type defaultsSyntax struct {
+	Pattern grammar.Text `parser:"@@ ';'"`
+	Sets    []setSyntax  `parser:"( 'SET' @@ ';' )* 'END' ';'"`
 }
 
 type acceptSyntax struct {

@@ -4,56 +4,75 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
-// An option is something that SET can set. It has one of the two functions.
+// An option is something that SET can set. It has either set or key.
 type option struct {
 	name string
 	set  func(q *Queue, written string) (canonical string, err error)
 	key  func(q *Queue) **oql.Expr
+	// nullable options are off unless they are set, and NULL turns an inherited one off. So it is with every key.
+	nullable bool
+	// unused says why the value makes no sense with those of the options before it, or returns "".
+	unused func(q *Queue) string
 }
+
+const null = "NULL"
 
 // options is in the order of canonical text.
 var options = []option{
 	{name: "durable", set: func(q *Queue, s string) (string, error) { return setBool(&q.Durable, s) }},
 	{name: "header_priority", set: func(q *Queue, s string) (string, error) { return setBool(&q.HeaderPriority, s) }},
-	{name: "max_unsettled", set: func(q *Queue, s string) (string, error) { return setCount(&q.MaxUnsettled, s) }},
-	{name: "ttl", set: func(q *Queue, s string) (string, error) { return setDuration(&q.TTL, s) }},
-	{name: "max_deliveries", set: func(q *Queue, s string) (string, error) { return setCount(&q.MaxDeliveries, s) }},
-	{name: "retry_delay", set: func(q *Queue, s string) (string, error) { return setDuration(&q.RetryDelay, s) }},
-	{name: "retry_delay_max", set: func(q *Queue, s string) (string, error) { return setDuration(&q.RetryDelayMax, s) }},
+	{name: "single_consumer", set: func(q *Queue, s string) (string, error) { return setBool(&q.SingleConsumer, s) }},
+	{name: "max_unsettled", nullable: true, set: func(q *Queue, s string) (string, error) { return setCount(&q.MaxUnsettled, s) }},
+	{name: "ack_timeout", nullable: true, set: func(q *Queue, s string) (string, error) { return setDuration(&q.AckTimeout, s) }},
+	{name: "ttl", nullable: true, set: func(q *Queue, s string) (string, error) { return setDuration(&q.TTL, s) }},
+	{name: "max_deliveries", nullable: true, set: func(q *Queue, s string) (string, error) { return setCount(&q.MaxDeliveries, s) }},
+	{name: "retry_delay", nullable: true, set: func(q *Queue, s string) (string, error) { return setDuration(&q.RetryDelay, s) }},
+	{
+		name: "retry_delay_max", nullable: true, unused: unusedRetryDelayMax,
+		set: func(q *Queue, s string) (string, error) { return setDuration(&q.RetryDelayMax, s) },
+	},
 	{name: "dead_letter", set: setDeadLetter},
-	{name: "max_messages", set: func(q *Queue, s string) (string, error) { return setCount(&q.MaxMessages, s) }},
-	{name: "max_bytes", set: func(q *Queue, s string) (string, error) { return setSize(&q.MaxBytes, s) }},
+	{name: "max_messages", nullable: true, set: func(q *Queue, s string) (string, error) { return setCount(&q.MaxMessages, s) }},
+	{name: "max_bytes", nullable: true, set: func(q *Queue, s string) (string, error) { return setSize(&q.MaxBytes, s) }},
+	{name: "when_full", set: setWhenFull, unused: unusedWhenFull},
 	{name: "group_by", key: func(q *Queue) **oql.Expr { return &q.keys.group }},
+	{name: "group_affinity", unused: unusedGroupAffinity, set: func(q *Queue, s string) (string, error) { return setBool(&q.GroupAffinity, s) }},
 	{name: "dedup_by", key: func(q *Queue) **oql.Expr { return &q.keys.dedup }},
-	{name: "dedup_window", set: func(q *Queue, s string) (string, error) { return setDuration(&q.DedupWindow, s) }},
+	{name: "dedup_window", unused: unusedDedupWindow, set: func(q *Queue, s string) (string, error) { return setDuration(&q.DedupWindow, s) }},
 	{name: "last_value_by", key: func(q *Queue) **oql.Expr { return &q.keys.lastValue }},
+	{name: "fair_by", key: func(q *Queue) **oql.Expr { return &q.keys.fair }},
 	{name: "default_type", set: setDefaultType},
 }
 
-// settings holds the options that one definition sets, by name.
-type settings map[string]*setting
+// assignments holds the SET clauses of one definition, by option.
+type assignments map[string]*assignment
 
-type setting struct {
+type assignment struct {
 	at        Place
-	canonical string
+	canonical string    // "" after an error
+	expr      *oql.Expr // of a key
 }
 
-func (s settings) format(include func(option) bool) string {
+func (as assignments) String() string {
 	var b strings.Builder
 	for _, o := range options {
-		if s[o.name] != nil && include(o) {
-			b.WriteString("  SET " + o.name + " = " + s[o.name].canonical + ";\n")
+		if a := as[o.name]; a != nil {
+			b.WriteString(formatSet(o.name, a.canonical))
 		}
 	}
 	return b.String()
 }
 
-func (ch *change) setOption(q *Queue, syntax *setSyntax, set settings) {
+func formatSet(option, value string) string { return "  SET " + option + " = " + value + ";\n" }
+
+// assign reads a SET into a draft.
+func (ch *change) assign(draft *Queue, syntax *setSyntax) {
 	name, at := syntax.Option.String(), ch.place(syntax.Option)
 	i := slices.IndexFunc(options, func(o option) bool { return strings.EqualFold(o.name, name) })
 	if i < 0 {
@@ -61,30 +80,36 @@ func (ch *change) setOption(q *Queue, syntax *setSyntax, set settings) {
 		return
 	}
 	o := options[i]
-	if set[o.name] != nil {
+	if draft.own[o.name] != nil {
 		ch.errorf(at, "%s is set twice", o.name)
 		return
 	}
-	s := &setting{at: at}
-	set[o.name] = s
+	a := &assignment{at: at}
+	draft.own[o.name] = a
 
 	value, tokens := syntax.Value.In(ch.src), syntax.Value.Tokens
 	switch {
+	case (o.nullable || o.key != nil) && strings.EqualFold(value.String(), null):
+		a.canonical = null
 	case o.key != nil && len(tokens) == 1 && value.String()[0] == '\'':
 		// It would parse, as a constant that gives every message the same key.
 		ch.errorf(ch.at(value.Start), "%s takes an expression without quotes, as in SET %[1]s = customer;", o.name)
 	case o.key != nil:
-		if e := ch.expression(&syntax.Value); e != nil {
-			*o.key(q), s.canonical = e, e.String()
+		if a.expr = ch.expression(&syntax.Value); a.expr != nil {
+			a.canonical = a.expr.String()
 		}
-	case len(tokens) > 1 && (strings.EqualFold(tokens[1].Value, "SET") || strings.EqualFold(tokens[1].Value, "ACCEPT")):
+	case len(tokens) > 1 && startsClause(tokens[1].Value):
 		ch.errorf(ch.at(value.Start+len(tokens[0].Value)), `expected ";" after the value of %s`, o.name)
 	default:
 		var err error
-		if s.canonical, err = o.set(q, value.String()); err != nil {
+		if a.canonical, err = o.set(draft, value.String()); err != nil {
 			ch.errorf(ch.at(value.Start), "%s: %v", o.name, err)
 		}
 	}
+}
+
+func startsClause(word string) bool {
+	return slices.Contains([]string{"SET", "ACCEPT", "FROM"}, strings.ToUpper(word))
 }
 
 func suggestOption(name string) string {
@@ -115,16 +140,45 @@ func setDeadLetter(q *Queue, written string) (string, error) {
 	return written, nil
 }
 
-// checkOptions refuses options that make no sense together.
-func (ch *change) checkOptions(q *Queue, set settings) {
-	if ceiling, delay := set["retry_delay_max"], set["retry_delay"]; ceiling != nil {
-		if delay == nil {
-			ch.errorf(ceiling.at, "retry_delay_max needs retry_delay, the first wait, which doubles up to it")
-		} else if q.RetryDelayMax > 0 && q.RetryDelayMax < q.RetryDelay {
-			ch.errorf(ceiling.at, "retry_delay_max is %s, below retry_delay, which is %s", ceiling.canonical, delay.canonical)
-		}
+var whenFullValues = []string{Reject: "'reject'", DropOldest: "'drop_oldest'", DropLowest: "'drop_lowest'"}
+
+func setWhenFull(q *Queue, written string) (string, error) {
+	i := slices.Index(whenFullValues, strings.ToLower(written))
+	if i < 0 {
+		return "", expected("'reject', 'drop_oldest' or 'drop_lowest'", written)
 	}
-	if window := set["dedup_window"]; window != nil && set["dedup_by"] == nil {
-		ch.errorf(window.at, "dedup_window needs dedup_by, which says what makes a message a repeat")
+	q.WhenFull = WhenFull(i)
+	return whenFullValues[i], nil
+}
+
+func unusedRetryDelayMax(q *Queue) string {
+	format := func(d time.Duration) string { return durations.format(d.Milliseconds()) }
+	switch {
+	case q.RetryDelay == 0:
+		return "needs retry_delay, the first wait, which doubles up to it"
+	case q.RetryDelayMax < q.RetryDelay:
+		return "is " + format(q.RetryDelayMax) + ", below retry_delay, which is " + format(q.RetryDelay)
 	}
+	return ""
+}
+
+func unusedWhenFull(q *Queue) string {
+	if q.WhenFull != Reject && q.MaxMessages == 0 && q.MaxBytes == 0 {
+		return "needs max_messages or max_bytes, which say when the queue is full"
+	}
+	return ""
+}
+
+func unusedGroupAffinity(q *Queue) string {
+	if q.GroupAffinity && q.keys.group == nil {
+		return "needs group_by, which says what makes a group; for JMS message groups, SET group_by = @group_id;"
+	}
+	return ""
+}
+
+func unusedDedupWindow(q *Queue) string {
+	if q.keys.dedup == nil {
+		return "needs dedup_by, which says what makes a message a repeat"
+	}
+	return ""
 }

@@ -21,44 +21,40 @@ type acceptClause struct {
 
 // keyExprs is Keys, parsed and not yet compiled.
 type keyExprs struct {
-	group, dedup, lastValue *oql.Expr
+	group, dedup, lastValue, fair *oql.Expr
 }
 
+// defineQueue reads a definition into a draft, which has only its own options and nothing compiled.
 func (ch *change) defineQueue(syntax *queueSyntax, topic bool, definition source.Span) {
 	name, at := ch.claim(syntax.Name)
-	q := Plain(name, topic)
-	q.At = at
-	accepted, set := map[string]bool{}, settings{}
+	q := unset(name, topic)
+	q.At, q.own = at, assignments{}
+	accepted, feeds := map[string]bool{}, map[string]bool{}
 	for _, clause := range syntax.Clauses {
-		if clause.Set != nil {
-			ch.setOption(q, clause.Set, set)
-			continue
+		switch {
+		case clause.Set != nil:
+			ch.assign(q, clause.Set)
+		case clause.From != nil:
+			ch.addFeed(q, clause.From, feeds)
+		default:
+			ch.addAccept(q, clause.Accept, accepted)
 		}
-		a := acceptClause{typeName: clause.Accept.Type.String(), at: ch.place(clause.Accept.Type)}
-		if accepted[a.typeName] {
-			ch.errorf(a.at, "%s already accepts %s", q.title(), source.Quote(a.typeName))
-			continue
-		}
-		if clause.Accept.Priority != nil {
-			a.priority = ch.expression(clause.Accept.Priority)
-		}
-		accepted[a.typeName], q.accepts = true, append(q.accepts, a)
 	}
-	ch.checkOptions(q, set)
-	if s := set["default_type"]; s != nil {
-		q.defaultTypeAt = s.at
-	}
-	q.Canonical, q.KeyText = q.format(set), set.format(func(o option) bool { return o.key != nil })
+	q.Canonical = q.format()
 	q.Text = storedText(definition, q.Canonical)
-	q.DedupText = set.format(func(o option) bool { return o.name == "dedup_by" })
-	// Keys are compiled once for each type, so a short text could ask for gigabytes.
-	if extra := max(len(q.accepts)-1, 0) * len(q.KeyText); extra > ch.room {
-		ch.errorf(at, "the key options of %s count once for each of its %d types, which makes the text too large (--max-definition-size)", q.title(), len(q.accepts))
-		q.keys = keyExprs{}
-	} else {
-		ch.room -= extra
-	}
 	ch.queues = append(ch.queues, q)
+}
+
+func (ch *change) addAccept(q *Queue, syntax *acceptSyntax, accepted map[string]bool) {
+	a := acceptClause{typeName: syntax.Type.String(), at: ch.place(syntax.Type)}
+	if accepted[a.typeName] {
+		ch.errorf(a.at, "%s already accepts %s", q.title(), source.Quote(a.typeName))
+		return
+	}
+	if syntax.Priority != nil {
+		a.priority = ch.expression(syntax.Priority)
+	}
+	accepted[a.typeName], q.accepts = true, append(q.accepts, a)
 }
 
 func (q *Queue) kind() string {
@@ -71,9 +67,12 @@ func (q *Queue) kind() string {
 // title names the queue in a message.
 func (q *Queue) title() string { return q.kind() + " " + source.Quote(q.Name) }
 
-func (q *Queue) format(set settings) string {
+func (q *Queue) format() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "DEFINE %s %s;\n", strings.ToUpper(q.kind()), grammar.Spell(q.Name))
+	for _, f := range q.Feeds {
+		b.WriteString("  " + f.String() + ";\n")
+	}
 	for _, a := range q.accepts {
 		b.WriteString("  ACCEPT " + grammar.Spell(a.typeName))
 		if a.priority != nil {
@@ -81,40 +80,74 @@ func (q *Queue) format(set settings) string {
 		}
 		b.WriteString(";\n")
 	}
-	return b.String() + set.format(func(option) bool { return true }) + "END;\n"
+	return b.String() + q.own.String() + "END;\n"
 }
 
-// linkQueues compiles the text's queues, and the others whose types it changes.
+// linkQueues compiles the text's queues, and the others whose types, topics or defaults it changes.
 func (ch *change) linkQueues() {
-	breaksHidden := map[*Type]bool{} // said once, so as not to tell how many there are
-	for _, name := range inOrder(ch.next.Queues) {
+	earlier := inOrder(ch.next.Queues)
+	for _, draft := range ch.queues {
+		ch.next.Queues[draft.Name] = draft // a FROM needs only the names of its topic's types
+	}
+	breaksHidden := map[*Type]bool{}
+	for _, name := range earlier {
 		if q := ch.next.Queues[name]; ch.stale(q) {
-			fresh := *q
-			ch.compile(&fresh, func(t *Type, err error) {
-				const breaks = "this change to type %s breaks %s"
-				if ch.author.Sees(name) {
-					// The expression is in an earlier text, so point at the cause first.
-					ch.fail(fmt.Errorf("%w\n%w", t.At.Errorf(breaks, source.Quote(t.Name), q.title()), ch.author.Earlier(err)))
-				} else if !breaksHidden[t] {
-					breaksHidden[t] = true
-					ch.errorf(t.At, breaks, source.Quote(t.Name), Hidden)
-				}
-			})
-			ch.next.Queues[name] = &fresh
+			ch.next.Queues[name] = ch.build(q, func(t *Type, err error) { ch.reportBroken(q, t, err, breaksHidden) })
 		}
 	}
-	for _, q := range ch.queues {
-		if old := ch.old.Queues[q.Name]; old != nil && old.Text == q.Text && !ch.stale(old) {
-			q = old
-		} else {
-			ch.compile(q, func(t *Type, err error) { ch.fail(ch.blame(q, t, err)) })
+	for _, draft := range ch.queues {
+		q := ch.old.Queues[draft.Name]
+		if q == nil || q.Text != draft.Text || ch.stale(q) {
+			ch.chargeCopies(draft)
+			q = ch.build(draft, func(t *Type, err error) { ch.fail(ch.blame(draft, t, err)) })
 		}
 		ch.next.Queues[q.Name] = q
 	}
 }
 
+// stale reports whether a queue of the old catalog would be built differently now.
 func (ch *change) stale(q *Queue) bool {
-	return ch.typeChanged(q.defaultType) || slices.ContainsFunc(q.accepts, func(a acceptClause) bool { return ch.typeChanged(a.typeName) })
+	return ch.typeChanged(q.defaultType) ||
+		slices.ContainsFunc(q.accepts, func(a acceptClause) bool { return ch.typeChanged(a.typeName) }) ||
+		slices.ContainsFunc(q.Feeds, func(f Feed) bool { return ch.staleFeed(q, &f) }) ||
+		len(ch.defaults) > 0 && !slices.Equal(q.settings, ch.next.resolve(q).settings)
+}
+
+// chargeCopies counts the expressions that are compiled once for each type, with which a
+// short text could ask for gigabytes. If there is no room, it takes them out of the draft.
+func (ch *change) chargeCopies(draft *Queue) {
+	extra := max(len(draft.accepts)-1, 0) * len(ch.next.resolve(draft).KeyText)
+	what := fmt.Sprintf("the key options of %s count once for each of its %d types", draft.title(), len(draft.accepts))
+	for i := 0; i < len(draft.Feeds) && extra <= ch.room; i++ {
+		f := &draft.Feeds[i]
+		extra += max(len(ch.typesOf(draft, f))-1, 0) * len(f.String())
+		what = "each WHERE of " + draft.title() + " counts once for each of its types"
+	}
+	if extra <= ch.room {
+		ch.room -= extra
+		return
+	}
+	ch.errorf(draft.At, "%s, which makes the text too large (--max-definition-size)", what)
+	draft.own, draft.accepts, draft.Feeds = nil, nil, nil
+}
+
+// reportBroken records the error of a queue that an earlier text defined. Of those that the author
+// may not see it tells once for each type, so as not to tell how many there are.
+func (ch *change) reportBroken(q *Queue, t *Type, err error, breaksHidden map[*Type]bool) {
+	if ch.full() {
+		return
+	}
+	cause, at := "this change", ch.culprit(append(q.namedTopics(), q.Name)...)
+	if t != nil && ch.typeChanged(t.Name) {
+		cause, at = "this change to type "+source.Quote(t.Name), t.At
+	}
+	if ch.author.Sees(q.Name) {
+		// The expression is in an earlier text, so point at the cause first.
+		ch.fail(fmt.Errorf("%w\n%w", at.Errorf("%s breaks %s", cause, q.title()), ch.author.Earlier(err)))
+	} else if !breaksHidden[t] {
+		breaksHidden[t] = true
+		ch.errorf(at, "%s breaks %s", cause, Hidden)
+	}
 }
 
 // blame says which of a queue's types an expression does not fit.
@@ -123,16 +156,21 @@ func (ch *change) blame(q *Queue, t *Type, err error) error {
 		return q.At.Errorf("an expression of %s does not fit the type %s; the reason is left out, since you have no right to see that type",
 			q.title(), source.Quote(t.Name))
 	}
-	if located, ok := errors.AsType[*source.Error](err); ok && len(q.accepts) > 1 {
+	if located, ok := errors.AsType[*source.Error](err); ok && t != nil && len(q.accepts) > 1 {
 		located.Message = "for type " + source.Quote(t.Name) + ": " + located.Message
 	}
 	return err
 }
 
-// compile checks q's expressions against each of its types. It reports an
-// error with that type, which is nil on an untyped queue.
-func (ch *change) compile(q *Queue, report func(*Type, error)) {
-	q.Accepts = nil
+// build returns a draft or an older queue with the options of the new catalog, and its
+// expressions compiled for each of its types. It reports an error with that type, if it has one.
+func (ch *change) build(from *Queue, report func(*Type, error)) *Queue {
+	q := ch.next.resolve(from)
+	for _, s := range q.settings {
+		if s.Pattern == "" && s.Unused != "" && !ch.full() {
+			report(nil, q.own[s.Option].at.Errorf("%s %s", s.Option, s.Unused))
+		}
+	}
 	if len(q.accepts) == 0 && !ch.full() {
 		q.Untyped = q.keys.compile(nil, func(err error) { report(nil, err) })
 	}
@@ -152,6 +190,10 @@ func (ch *change) compile(q *Queue, report func(*Type, error)) {
 		q.Accepts = append(q.Accepts, a)
 	}
 	ch.linkDefaultType(q, report)
+	for i := range q.Feeds {
+		ch.compileFeed(q, &q.Feeds[i], report)
+	}
+	return q
 }
 
 func (k keyExprs) compile(t *typesys.Type, report func(error)) Keys {
@@ -165,5 +207,5 @@ func (k keyExprs) compile(t *typesys.Type, report func(error)) Keys {
 		}
 		return key
 	}
-	return Keys{Group: compile(k.group), Dedup: compile(k.dedup), LastValue: compile(k.lastValue)}
+	return Keys{Group: compile(k.group), Dedup: compile(k.dedup), LastValue: compile(k.lastValue), Fair: compile(k.fair)}
 }
