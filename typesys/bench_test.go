@@ -1,6 +1,8 @@
 package typesys_test
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -100,17 +103,62 @@ func eventForms(tb testing.TB) map[string][]byte {
 	return map[string][]byte{"json": encode(tb, message.Builder{Data: eventJSON()}), "native": encode(tb, message.Builder{Value: event})}
 }
 
-// Reading an open type is to cost no more than json.Valid.
-func BenchmarkReadOpen(b *testing.B) {
-	benchmarkRead(b, eventText, eventForms(b))
-	b.Run("json.Valid", func(b *testing.B) {
-		text := eventJSON()
-		for b.Loop() {
-			if !json.Valid(text) {
-				b.Fatal("not valid")
+func BenchmarkReadOpen(b *testing.B) { benchmarkRead(b, eventText, eventForms(b)) }
+
+// openPayloads returns bodies of about 10 KB for eventText, each mostly of one sort of content.
+func openPayloads(tb testing.TB) map[string][]byte {
+	filled := func(opening, unit, closing string) []byte {
+		return []byte(`{"total":"409.94",` + opening + strings.Repeat(unit, 10_000/len(unit)) + closing + `,"state":"paid","created":1769851800}`)
+	}
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, filled(`"orders":[`, orderJSON+",", "0]"), "", "  "); err != nil {
+		tb.Fatal(err)
+	}
+	return map[string][]byte{
+		"mixed":    eventJSON(),
+		"indented": indented.Bytes(),
+		"flat":     filled("", `"flag":true,"count":12,"note":null,`, `"end":0`),
+		"numbers":  filled(`"ring":[`, "[13.004512,55.609781],", "[]]"),
+		"digits":   filled(`"series":[`, "1,0,7,", "0]"),
+		"cyrillic": filled(`"text":"`, "Заказ оплачен и отправлен. ", `"`),
+		"chinese":  filled(`"text":"`, "订单已支付并发货。", `"`),
+		"escapes":  filled(`"text":"`, `\u0417\u0430\u043a\u0430\u0437 \"17\"\n`, `"`),
+	}
+}
+
+// Ranking by three fields of an open type is to cost no more than json.Valid, with no allocation.
+func BenchmarkRankOpen(b *testing.B) {
+	typ := mustParse(b, eventText)
+	expression, err := oql.Parse(source.New("", "CASE WHEN state = 'paid' THEN total ELSE 0 END - EPOCH(created) / 3600"), oql.Limits{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	pcf, err := oql.CompilePriority(expression, typ)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for name, text := range openPayloads(b) {
+		b.Run(name+"/rank", func(b *testing.B) {
+			raw := encode(b, message.Builder{Data: text})
+			env := oql.Env{Message: new(message.Message), Doc: new(typesys.Doc)}
+			b.ReportAllocs()
+			for b.Loop() {
+				parseErr := env.Message.Parse(raw)
+				readErr := env.Doc.Read(typ, env.Message, 0)
+				_, evalErr := pcf.Eval(&env)
+				if err := cmp.Or(parseErr, readErr, evalErr); err != nil {
+					b.Fatal(err)
+				}
 			}
-		}
-	})
+		})
+		b.Run(name+"/json.Valid", func(b *testing.B) {
+			for b.Loop() {
+				if !json.Valid(text) {
+					b.Fatal("not valid")
+				}
+			}
+		})
+	}
 }
 
 func BenchmarkParse(b *testing.B) {

@@ -44,8 +44,9 @@ func (r *jsonReader) node(n *Node, depth int) (Value, *rejection) {
 		if rej != nil {
 			return Value{}, rej
 		}
-		if slot >= 0 {
-			guess = slot + 1
+		guess = slot + 1
+		if slot < 0 { // undeclared fields come in runs
+			guess = len(n.Fields)
 		}
 		if slot < 0 || d.only != nil && !d.only.has(&n.Fields[slot]) {
 			if rej := r.skip(depth + 1); rej != nil {

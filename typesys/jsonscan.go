@@ -133,14 +133,6 @@ func (s *jsonScanner) key(lenient bool) (name []byte, inMessage bool, rej *rejec
 	return name, inMessage, rej
 }
 
-// finish passes the bracket that must come where no comma did.
-func (s *jsonScanner) finish(bracket byte) *rejection {
-	if s.accept(bracket) {
-		return nil
-	}
-	return s.unexpected(`"," or "` + string(bracket) + `"`)
-}
-
 // unescape decodes the escape that text starts with. The size is 0 if it is invalid.
 func unescape(text []byte) (r rune, size int) {
 	if len(text) < 2 {

@@ -114,10 +114,12 @@ func (n *Node) find(name []byte) int {
 // and moves them to the table.
 func (d *Doc) closeNode(n *Node, base int) (Value, *rejection) {
 	fields := d.pending[base:]
-	if len(fields) == len(n.Fields) && inSlotOrder(fields) { // as most nodes come
+	full := len(fields) == len(n.Fields)
+	if full && inSlotOrder(fields) { // as most nodes come
 		return d.close(base), nil
 	}
-	if sortBySlot(fields); d.only != nil {
+	sortBySlot(fields)
+	if d.only != nil || full && inSlotOrder(fields) {
 		return d.close(base), nil
 	}
 	required, previous := 0, int32(-1)

@@ -6,50 +6,6 @@ import (
 	"github.com/jpmq/jpmq/amqp/codec"
 )
 
-// skip passes a value that lies at the given depth. It checks only syntax and depth.
-func (r *jsonReader) skip(depth int) *rejection {
-	switch first := r.peek(); {
-	case first == '"':
-		_, _, rej := r.anyString()
-		return rej
-	case first == '{' || first == '[':
-		return r.skipCompound(first == '{', depth)
-	case r.literal("null"), r.literal("false"), r.literal("true"):
-		return nil
-	}
-	_, size := scanNumber(r.text[r.at:])
-	if size == 0 {
-		return r.unexpected("a value")
-	}
-	r.at += size
-	return nil
-}
-
-func (r *jsonReader) skipCompound(isObject bool, depth int) *rejection {
-	if depth > r.doc.maxDepth {
-		return r.doc.tooDeep()
-	}
-	end := byte(']')
-	if isObject {
-		end = '}'
-	}
-	r.at++
-	for more := !r.accept(end); more; more = r.accept(',') {
-		if isObject {
-			if _, _, rej := r.key(true); rej != nil {
-				return rej
-			}
-		}
-		if rej := r.skip(depth + 1); rej != nil {
-			return rej
-		}
-		if r.peek() != ',' {
-			return r.finish(end)
-		}
-	}
-	return nil
-}
-
 // skipNative is skip for an AMQP value.
 func (d *Doc) skipNative(v codec.Value, depth int) *rejection {
 	k := v.Kind()
