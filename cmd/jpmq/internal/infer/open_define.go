@@ -30,9 +30,10 @@ func (l *OpenLearner) Definition(typeName string) (string, error) {
 		preface = []string{"The keys of the body itself look like data, so none is declared."}
 		l.root = object{}
 	}
+	mixed := l.root.census().usual == 0 // unrelated senders, who may use one name for different things
 	root := simplify(&l.root)
 	d := declareAll(root, 0)
-	if areLoose(d.objects) {
+	if mixed || areLoose(d.objects) {
 		d = declareAll(root, min(l.accepted/10, 10))
 	}
 	if d.truncated {

@@ -168,6 +168,14 @@ func TestRareFieldsOfLooseSamplesAreAny(t *testing.T) {
 	}
 }
 
+func TestRareFieldsOfMixedSamplesAreAny(t *testing.T) {
+	samples := append(slices.Repeat([]any{`{"a":1}`, `{"b":"x"}`}, 15), `{"rare":1}`)
+	const want = "a: OPTIONAL INTEGER;\n    b: OPTIONAL STRING;\n    rare: OPTIONAL ANY; -- too rare"
+	if got := learnOpen(t, &infer.OpenLearner{}, samples...); !strings.Contains(got, want) {
+		t.Errorf("got\n%swant %s", got, want)
+	}
+}
+
 const payment = `{"id":1, "total":"9.50", "customer":{"id":"c", "name":"n"}, "lines":[{"price":1, "sku":"a"}],
 	"a.b":{"c, d":true}, "metadata":{"order":"7", "shop":"x"}, "ship-to":{"zip":"1"}}`
 
