@@ -12,6 +12,7 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,10 +23,12 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/listen"
 	"github.com/jpmq/jpmq/broker/internal/metrics"
-	"github.com/jpmq/jpmq/broker/internal/queue"
 	"github.com/jpmq/jpmq/broker/internal/server"
 	"github.com/jpmq/jpmq/persist"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -36,7 +39,7 @@ type Broker struct {
 	cfg   Config
 	log   *zap.Logger
 	store *persist.Store
-	core  *queue.Core
+	core  *core.Core
 	users *auth.Directory
 	amqp  *server.Server
 	urls  []string
@@ -77,15 +80,15 @@ func (b *Broker) onClose(f func() error) { b.closers = append(b.closers, f) }
 
 func (b *Broker) openCore() (err error) {
 	limits := b.cfg.Limits
-	b.core, err = queue.Open(queue.Config{
-		OpenStore: func(replay queue.Replay) (_ queue.Store, err error) {
+	b.core, err = core.Open(core.Config{
+		OpenLog: func(replay journal.Replay) (_ journal.Log, err error) {
 			if b.store, err = persist.Open(b.cfg.DataDir, persist.Options{MaxSize: limits.StoreSize, OnCommit: b.metrics.ObserveCommit}, replay); err != nil {
 				return nil, err
 			}
 			b.onClose(b.store.Close)
 			return b.store, nil
 		},
-		Clock:        queue.SystemClock{},
+		Clock:        core.SystemClock{},
 		Log:          b.log,
 		Limits:       limits.ofCore(),
 		NoAutoCreate: b.cfg.NoAutoCreate,
@@ -107,7 +110,7 @@ func (b *Broker) applyFiles() error {
 		if err != nil {
 			return err
 		}
-		applied, err := b.core.DefineFile(path, source.New(name, text))
+		_, applied, err := b.core.DefineFile(context.Background(), path, source.New(name, text))
 		switch {
 		case err != nil:
 			return err
@@ -221,7 +224,8 @@ func (b *Broker) HTTPURL() string {
 
 // Define applies a text of definitions, all or none, and returns when they are on disk.
 func (b *Broker) Define(text string) error {
-	return b.core.Define(&queue.Client{}, source.New("", text))
+	_, err := b.core.Define(context.Background(), &access.Client{}, source.New("", text))
+	return err
 }
 
 // Failed is closed if the store stops, as after a failed sync. The broker then

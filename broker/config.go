@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/typesys"
 )
 
@@ -111,8 +111,8 @@ func (l Limits) complete() (Limits, error) {
 	return l, err
 }
 
-func (l Limits) ofCore() queue.Limits {
-	return queue.Limits{
+func (l Limits) ofCore() core.Limits {
+	return core.Limits{
 		Depth: l.Depth, ExpressionSize: int(l.ExpressionSize), DefinitionSize: int(l.DefinitionSize),
 		Steps: l.Steps, Views: l.Views, ViewMemory: l.ViewMemory,
 		TransactionSize: l.TransactionSize, StagedBytes: l.PendingBytes,

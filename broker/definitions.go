@@ -1,13 +1,18 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/broker/internal/admin"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -16,7 +21,7 @@ import (
 // a broker's own queue core, which runs here with no store and needs no closing.
 type Definitions struct {
 	limits Limits
-	core   *queue.Core
+	core   *core.Core
 	types  map[string]*typesys.Type
 	queues []string // topics too
 }
@@ -27,24 +32,24 @@ func ParseDefinitions(limits Limits, texts ...source.Span) (*Definitions, error)
 	if err != nil {
 		return nil, err
 	}
-	core, err := queue.Open(queue.Config{
-		OpenStore: func(queue.Replay) (queue.Store, error) { return queue.NoStore{}, nil },
-		Clock:     queue.SystemClock{}, Log: zap.NewNop(), Limits: limits.ofCore(),
+	c, err := core.Open(core.Config{
+		OpenLog: func(journal.Replay) (journal.Log, error) { return journal.NoLog{}, nil },
+		Clock:   core.SystemClock{}, Log: zap.NewNop(), Limits: limits.ofCore(),
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, text := range texts {
-		if err := core.Define(&queue.Client{}, text); err != nil {
+		if _, err := c.Define(context.Background(), &access.Client{}, text); err != nil {
 			return nil, err
 		}
 	}
-	d := &Definitions{limits: limits, core: core, types: map[string]*typesys.Type{}}
-	for _, def := range core.Definitions(&queue.Client{}) {
+	d := &Definitions{limits: limits, core: c, types: map[string]*typesys.Type{}}
+	for _, def := range admin.Definitions(c, &access.Client{}) {
 		switch def.Sort {
-		case queue.TypeSort:
+		case rules.TypeSort:
 			d.types[def.Name] = def.Type
-		case queue.QueueSort, queue.TopicSort:
+		case rules.QueueSort, rules.TopicSort:
 			d.queues = append(d.queues, def.Name)
 		}
 	}

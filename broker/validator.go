@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -17,7 +19,8 @@ type Validator struct {
 	Queue string
 
 	from     *Definitions
-	producer *queue.Producer
+	conn     *core.Connection
+	producer *core.Producer
 }
 
 // Validator returns a validator for a queue or topic, and a type of message. Either name
@@ -34,12 +37,12 @@ func (d *Definitions) Validator(queueName, typeName string) (_ *Validator, err e
 		return nil, err
 	}
 
-	sender, to := &queue.Client{}, queue.Address{Name: queueName, Type: typeName, NoCreate: true}
+	conn, to := d.core.Connect(&access.Client{}), core.Address{Name: queueName, Type: typeName, NoCreate: true}
 	if queueName == "" {
-		to.Name = d.core.CreateTemporary(sender, queue.QueueKind)
+		to.Name = conn.CreateTemporary(core.QueueKind)
 	}
-	producer, err := d.core.OpenProducer(sender, to, func() {})
-	if queue.CodeOf(err) == queue.NotFound {
+	producer, err := conn.OpenProducer(to, func() {})
+	if fault.CodeOf(err) == fault.NotFound {
 		err = fmt.Errorf("the definitions have no queue or topic %s%s", source.Quote(queueName), source.Suggest(queueName, d.queues))
 	}
 	if err != nil {
@@ -48,7 +51,7 @@ func (d *Definitions) Validator(queueName, typeName string) (_ *Validator, err e
 	if types := d.acceptedBy(queueName); len(types) > 1 && typeName == "" {
 		return nil, fmt.Errorf("%s accepts several types, so name one with --type: %s", source.Quote(queueName), strings.Join(types, ", "))
 	}
-	return &Validator{queueName, d, producer}, nil
+	return &Validator{queueName, d, conn, producer}, nil
 }
 
 // onlyTarget finds what a message of a type, or of any, must be meant for.
@@ -72,7 +75,7 @@ func (d *Definitions) onlyTarget(typeName string) (queueName, _ string, _ error)
 
 // acceptedBy returns no types for a queue that is untyped or unknown.
 func (d *Definitions) acceptedBy(queueName string) []string {
-	status, _ := d.core.Status(&queue.Client{}, queueName)
+	status, _ := d.core.Status(&access.Client{}, queueName)
 	return status.Types
 }
 
@@ -87,7 +90,7 @@ func (v *Validator) Check(encoded []byte) error {
 		return err
 	}
 	// A transaction takes a send through every check, and can then forget it.
-	send, txn := v.producer.Prepare(encoded, &m), v.from.core.Begin()
+	send, txn := v.producer.Prepare(encoded, &m), v.conn.Begin()
 	defer txn.Rollback()
 	txn.Send(send)
 	return send.Err

@@ -20,8 +20,8 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/console"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/metrics"
-	"github.com/jpmq/jpmq/broker/internal/queue"
 	"github.com/jpmq/jpmq/broker/internal/server"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -33,7 +33,7 @@ const prefix = "/api/v1"
 
 // Config is what the API needs.
 type Config struct {
-	Core      *queue.Core
+	Core      *core.Core
 	AMQP      *server.Server
 	Users     *auth.Directory
 	Metrics   *metrics.Metrics

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/admin"
 	"github.com/jpmq/jpmq/internal/render"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -29,7 +29,7 @@ type pageJSON struct {
 
 type messageJSON struct {
 	ID            string      `json:"id"`
-	State         queue.State `json:"state"`
+	State         admin.State `json:"state"`
 	Priority      *float64    `json:"priority"`
 	Type          string      `json:"type,omitempty"`
 	Enqueued      time.Time   `json:"enqueued"`
@@ -56,11 +56,11 @@ type contentJSON struct {
 
 func (a *api) browse(r *request) (any, error) {
 	get := r.query.Get
-	sel := queue.Selection{Name: r.name(), Subscription: r.subscription(), Type: get("type"), SP: get("sp"), OF: get("of"), State: queue.State(get("state"))}
+	sel := admin.Selection{Name: r.name(), Subscription: r.subscription(), Type: get("type"), SP: get("sp"), OF: get("of"), State: admin.State(get("state"))}
 	if sel.Limit, _ = strconv.Atoi(cmp.Or(get("limit"), defaultPage)); sel.Limit < 1 || sel.Limit > largestPage {
 		r.faultf("limit must be from 1 to %d, got %s", largestPage, source.Quote(get("limit")))
 	}
-	if !slices.Contains([]queue.State{"", queue.Waiting, queue.Blocked, queue.Unsettled, queue.Scheduled, queue.Damaged}, sel.State) {
+	if !slices.Contains([]admin.State{"", admin.Waiting, admin.Blocked, admin.Unsettled, admin.Scheduled, admin.Damaged}, sel.State) {
 		r.faultf("state must be waiting, blocked, unsettled, scheduled or damaged, got %s", source.Quote(get("state")))
 	}
 	if r.err != nil {
@@ -69,11 +69,11 @@ func (a *api) browse(r *request) (any, error) {
 	if err := a.scans.take(r); err != nil {
 		return nil, err
 	}
-	page, err := a.Core.Peek(r.Context(), r.by, sel, get("after"))
+	page, err := admin.Peek(r.Context(), a.Core, r.by, sel, get("after"))
 	return pageJSON{mapped(page.Messages, describeMessage), page.Matched, page.Next}, err
 }
 
-func describeMessage(g queue.Glimpse) messageJSON {
+func describeMessage(g admin.Message) messageJSON {
 	m := messageJSON{
 		ID: idText(g.ID), State: g.State, Type: g.Type, Size: g.Size, DeliveryCount: g.Failures,
 		Enqueued: instant(g.Enqueued), Expires: instant(g.Expires), Due: instant(g.Due),

@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/server"
 )
 
@@ -15,7 +16,7 @@ type clientJSON struct {
 	User      string `json:"user"`
 }
 
-func describeClient(c *queue.Client) clientJSON { return clientJSON{c.Remote, c.Container, c.User()} }
+func describeClient(c *access.Client) clientJSON { return clientJSON{c.Remote, c.Container, c.User()} }
 
 type connectionJSON struct {
 	ID uint64 `json:"id"`
@@ -64,8 +65,8 @@ func (a *api) listConsumers(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := slices.DeleteFunc(a.Core.Consumers(r.by), func(k queue.ConsumerStatus) bool { return name != "" && k.Node != name && k.View != name })
-	return mapped(all, func(k queue.ConsumerStatus) consumerJSON {
+	all := slices.DeleteFunc(a.Core.Consumers(r.by), func(k core.ConsumerStatus) bool { return name != "" && k.Node != name && k.View != name })
+	return mapped(all, func(k core.ConsumerStatus) consumerJSON {
 		return consumerJSON{
 			Queue: k.Node, View: k.View, Subscription: idText(k.Subscription), Connection: k.Client.ID, clientJSON: describeClient(k.Client),
 			Type: k.Type, SP: k.SP, Selector: k.Selector, OF: k.OF, Browsing: k.Browsing, Credit: k.Credit, Unsettled: k.Unsettled,
@@ -87,8 +88,8 @@ func (a *api) listRejections(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := slices.DeleteFunc(a.Core.Rejections(r.by), func(j queue.Rejection) bool { return name != "" && j.Node != name })
-	return mapped(all, func(j queue.Rejection) rejectionJSON {
+	all := slices.DeleteFunc(a.Core.Rejections(r.by), func(j core.Rejection) bool { return name != "" && j.Node != name })
+	return mapped(all, func(j core.Rejection) rejectionJSON {
 		return rejectionJSON{j.Time.UTC(), j.Node, j.Reason, describeClient(j.Sender), j.Size, describeContent(j.Message, j.Omitted)}
 	}), nil
 }

@@ -5,27 +5,28 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/admin"
+	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
 type definitionJSON struct {
-	Kind queue.Sort `json:"kind"`
+	Kind rules.Sort `json:"kind"`
 	Name string     `json:"name"`
 	Text string     `json:"text"`
 }
 
 func (a *api) listDefinitions(r *request) (any, error) {
-	return mapped(a.Core.Definitions(r.by), func(d queue.Definition) definitionJSON { return definitionJSON{d.Sort, d.Name, d.Text} }), nil
+	return mapped(admin.Definitions(a.Core, r.by), func(d admin.Definition) definitionJSON { return definitionJSON{d.Sort, d.Name, d.Text} }), nil
 }
 
 func (a *api) exportDefinitions(r *request) (any, error) {
-	texts := mapped(a.Core.Definitions(r.by), func(d queue.Definition) string { return d.Text })
+	texts := mapped(admin.Definitions(a.Core, r.by), func(d admin.Definition) string { return d.Text })
 	return document{"text/plain; charset=utf-8", []byte(strings.Join(texts, "\n"))}, nil
 }
 
 func (a *api) applyDefinitions(r *request) (any, error) {
-	apply, dryRun := a.Core.DefineNames, r.flag("dry_run")
+	apply, dryRun := a.Core.Define, r.flag("dry_run")
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -40,9 +41,9 @@ func (a *api) applyDefinitions(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, err := apply(r.by, source.New("", text))
+	report, err := apply(r.Context(), r.by, source.New("", text))
 	if err == nil && !dryRun {
-		r.audit("applied definitions", zap.Strings("names", names))
+		r.audit("applied definitions", zap.Strings("names", report.Defined))
 	}
-	return map[string][]string{"defined": names}, err
+	return map[string][]string{"defined": report.Defined}, err
 }

@@ -6,11 +6,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/rules"
 )
 
 type droppedJSON struct {
-	Kind     queue.Sort `json:"kind"`
+	Kind     rules.Sort `json:"kind"`
 	Name     string     `json:"name"`
 	Messages int        `json:"messages"`
 	Links    int        `json:"links"`
@@ -22,12 +23,12 @@ func (a *api) dropType(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	d, err := a.Core.DropType(r.by, r.name(), dryRun)
+	d, err := a.Core.DropType(r.Context(), r.by, r.name(), dryRun)
 	return reportDrop(r, d, dryRun, err)
 }
 
 func (a *api) dropQueue(r *request) (any, error) {
-	o := queue.DropOptions{Subscription: r.subscription(), Discard: r.flag("discard"), Detach: r.flag("detach"), DryRun: r.flag("dry_run")}
+	o := core.DropOptions{Subscription: r.subscription(), Discard: r.flag("discard"), Detach: r.flag("detach"), DryRun: r.flag("dry_run")}
 	planID := r.query.Get("plan")
 	if planID != "" && o.DryRun {
 		r.faultf("give plan or dry_run, not both")
@@ -47,7 +48,7 @@ func (a *api) dropQueue(r *request) (any, error) {
 		}
 		o.Confirmed = &p.dropped
 	}
-	d, err := a.Core.Drop(r.by, r.name(), o)
+	d, err := a.Core.Drop(r.Context(), r.by, r.name(), o)
 	answer, err := reportDrop(r, d, o.DryRun, err)
 	if err == nil && o.DryRun {
 		answer.Plan = a.plans.add(r, &plan{action: asked, dropped: d})
@@ -55,7 +56,7 @@ func (a *api) dropQueue(r *request) (any, error) {
 	return answer, err
 }
 
-func reportDrop(r *request, d queue.Dropped, dryRun bool, err error) (droppedJSON, error) {
+func reportDrop(r *request, d core.Dropped, dryRun bool, err error) (droppedJSON, error) {
 	if err == nil && !dryRun {
 		r.audit("dropped a "+string(d.Sort), zap.String("name", r.name()), zap.Int("messages", d.Messages), ifGiven("subscription", r.query.Get("subscription")))
 	}

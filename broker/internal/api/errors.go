@@ -11,7 +11,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/persist"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -37,17 +38,17 @@ var (
 	exhausted        = code{"exhausted", http.StatusInsufficientStorage}
 )
 
-var coreCodes = map[queue.Code]code{
-	queue.Invalid:      invalid,
-	queue.Undecodable:  invalid,
-	queue.NotFound:     notFound,
-	queue.Exhausted:    exhausted,
-	queue.Precondition: conflict,
-	queue.Locked:       conflict,
-	queue.Deleted:      conflict,
-	queue.RolledBack:   conflict,
-	queue.Unauthorized: forbidden,
-	queue.Internal:     internal,
+var coreCodes = map[fault.Code]code{
+	fault.Invalid:      invalid,
+	fault.Undecodable:  invalid,
+	fault.NotFound:     notFound,
+	fault.Exhausted:    exhausted,
+	fault.Precondition: conflict,
+	fault.Locked:       conflict,
+	fault.Deleted:      conflict,
+	fault.RolledBack:   conflict,
+	fault.Unauthorized: forbidden,
+	fault.Internal:     internal,
 }
 
 type codedError struct {
@@ -74,12 +75,12 @@ func codeOf(err error) code {
 	switch coded, ok := errors.AsType[codedError](err); {
 	case errors.Is(err, persist.ErrFull):
 		return exhausted
-	case errors.Is(err, queue.ErrChanged):
+	case errors.Is(err, core.ErrChanged):
 		return stalePlan
 	case ok:
 		return coded.code
 	}
-	return coreCodes[queue.CodeOf(err)]
+	return coreCodes[fault.CodeOf(err)]
 }
 
 type errorJSON struct {

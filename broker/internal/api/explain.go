@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/admin"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -40,7 +40,7 @@ type appraisalJSON struct {
 }
 
 type planJSON struct {
-	Strategy queue.Strategy `json:"strategy"`
+	Strategy admin.Strategy `json:"strategy"`
 	Reasons  []string       `json:"reasons"`
 	View     string         `json:"view,omitempty"`
 	Messages int            `json:"messages"`
@@ -59,11 +59,11 @@ func (a *api) explain(r *request) (any, error) {
 	if err := a.scans.take(r); err != nil { // each term may take --max-steps
 		return nil, err
 	}
-	x, err := a.Core.Explain(r.Context(), r.by, question)
+	x, err := admin.Explain(r.Context(), a.Core, r.by, question)
 	if err != nil {
 		return nil, err
 	}
-	out := explanationJSON{Type: x.Type, Terms: mapped(x.Terms, func(t queue.Term) termJSON {
+	out := explanationJSON{Type: x.Type, Terms: mapped(x.Terms, func(t admin.Term) termJSON {
 		term := termJSON{Role: t.Role, Text: t.Text, Type: t.Type, Many: t.Many}
 		if x.Sample != nil {
 			term.Value = new(withDatesAsText(t.Value))
@@ -89,8 +89,8 @@ func (a *api) explain(r *request) (any, error) {
 	return out, nil
 }
 
-func (in *questionJSON) question() (qn queue.Question, err error) {
-	qn = queue.Question{Name: in.Queue, Type: in.Type, SP: in.SP, OF: in.OF, Expression: in.Expression}
+func (in *questionJSON) question() (qn admin.Question, err error) {
+	qn = admin.Question{Name: in.Queue, Type: in.Type, SP: in.SP, OF: in.OF, Expression: in.Expression}
 	switch {
 	case in.Queue == "":
 		err = errorf(invalid, `the request has no "queue"`)
@@ -115,7 +115,7 @@ func withDatesAsText(v any) any {
 }
 
 // reasons puts a plan in plain words, a sentence at a time.
-func reasons(p *queue.Plan, countsHidden bool) (sentences []string) {
+func reasons(p *admin.Plan, countsHidden bool) (sentences []string) {
 	say := func(when bool, format string, args ...any) {
 		if when {
 			sentences = append(sentences, fmt.Sprintf(format, args...))
@@ -123,19 +123,19 @@ func reasons(p *queue.Plan, countsHidden bool) (sentences []string) {
 	}
 	consumer := consumerOf(p)
 	switch p.Strategy {
-	case queue.ByPriority:
+	case admin.ByPriority:
 		say(true, "No scan: %s reads the queue's own priority order, which is always ready.", consumer)
-	case queue.BySubscription:
+	case admin.BySubscription:
 		say(true, "No scan: %s gets a new subscription, which starts empty. Each message is selected and ranked as it arrives.", consumer)
-	case queue.NoRoom:
+	case admin.NoRoom:
 		say(true, "Refused: %s needs a new view, and all that the broker allows are in use (--max-views).", consumer)
-	case queue.ByView:
+	case admin.ByView:
 		say(true, "No new scan: %s shares an existing view.", consumer)
 		say(len(p.Defined) > 0, "The definition of %s keeps that view built.", strings.Join(mapped(p.Defined, source.Quote), " and of "))
 		say(p.Consumers > 0, "Consumers that use it now: %d.", p.Consumers)
 		say(p.Idle, "Nobody uses it now, so it may be dropped before then.")
 		say(p.Building, "It is still being built, and the consumer would wait for that.")
-	case queue.ByScan:
+	case admin.ByScan:
 		say(true, "Scan: %s needs a new view, since none has the same type, SP and OF.", consumer)
 		say(countsHidden, "The broker would evaluate the queue's messages once, and only this consumer would wait.")
 		say(p.Messages == 0 && !countsHidden, "There is no message to evaluate now, so it would be ready at once.")
@@ -143,11 +143,11 @@ func reasons(p *queue.Plan, countsHidden bool) (sentences []string) {
 		say(p.Messages > 0 && !p.ReadsStore, "The broker would rank %d %s once without reading any, and only this consumer would wait.", p.Messages, messageNoun(p.Messages))
 		say(p.View == "" && !p.SP, "Only the type sets it apart from the queue's own order.")
 	}
-	say(p.Partitioned && p.Strategy != queue.NoRoom, "One view serves every constant in place of a ?: %s", p.View)
+	say(p.Partitioned && p.Strategy != admin.NoRoom, "One view serves every constant in place of a ?: %s", p.View)
 	return sentences
 }
 
-func consumerOf(p *queue.Plan) string {
+func consumerOf(p *admin.Plan) string {
 	switch {
 	case p.SP && p.OF:
 		return "a consumer with this SP and OF"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -46,7 +46,7 @@ func checkOrigin(r *http.Request) error {
 }
 
 // logIn finds out who is calling.
-func (a *api) logIn(r *http.Request) (*queue.Client, error) {
+func (a *api) logIn(r *http.Request) (*access.Client, error) {
 	peer := auth.Peer{Address: r.RemoteAddr, Policy: a.Policy}
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		peer.Certificate = r.TLS.PeerCertificates[0]
@@ -69,5 +69,5 @@ func (a *api) logIn(r *http.Request) (*queue.Client, error) {
 	case err != nil:
 		return nil, errorf(unauthenticated, "%w", err)
 	}
-	return &queue.Client{Remote: r.RemoteAddr, Rights: user}, nil
+	return &access.Client{Remote: r.RemoteAddr, Rights: user}, nil
 }

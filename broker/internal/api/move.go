@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/admin"
 )
 
 const mostRefusals = 100
@@ -29,11 +29,11 @@ type refusalJSON struct {
 	Reason string `json:"reason"`
 }
 
-func describeTally(t queue.Tally, cancelled int) tallyJSON {
+func describeTally(t admin.Tally, cancelled int) tallyJSON {
 	return tallyJSON{
 		Matched: t.Done + t.Skipped + t.Refused + cancelled,
 		Done:    t.Done, Skipped: t.Skipped, Refused: t.Refused, Replaced: t.Replaced, Cancelled: cancelled,
-		Refusals: mapped(t.Refusals[:min(len(t.Refusals), mostRefusals)], func(l queue.Leftover) refusalJSON {
+		Refusals: mapped(t.Refusals[:min(len(t.Refusals), mostRefusals)], func(l admin.Leftover) refusalJSON {
 			return refusalJSON{idText(l.ID), l.Reason.Error()}
 		}),
 	}
@@ -42,18 +42,18 @@ func describeTally(t queue.Tally, cancelled int) tallyJSON {
 // A removal is a purge or a move.
 type removal struct {
 	verb, past string
-	run        func(sel queue.Selection, dryRun bool) (queue.Tally, error)
+	run        func(sel admin.Selection, dryRun bool) (admin.Tally, error)
 }
 
 func (a *api) purge(r *request) (any, error) {
-	return a.takeOut(r, removal{"purge", "purged", func(sel queue.Selection, dryRun bool) (queue.Tally, error) {
-		return a.Core.Purge(r.Context(), r.by, sel, dryRun)
+	return a.takeOut(r, removal{"purge", "purged", func(sel admin.Selection, dryRun bool) (admin.Tally, error) {
+		return admin.Purge(r.Context(), a.Core, r.by, sel, dryRun)
 	}})
 }
 
 func (a *api) move(r *request) (any, error) {
-	return a.takeOut(r, removal{"move", "moved", func(sel queue.Selection, dryRun bool) (queue.Tally, error) {
-		return a.Core.Move(r.Context(), r.by, sel, r.query.Get("to"), dryRun)
+	return a.takeOut(r, removal{"move", "moved", func(sel admin.Selection, dryRun bool) (admin.Tally, error) {
+		return admin.Move(r.Context(), a.Core, r.by, sel, r.query.Get("to"), dryRun)
 	}})
 }
 
@@ -85,7 +85,7 @@ func (a *api) takeOutPlanned(r *request, how removal, sel selection, asked actio
 	}
 	defer a.plans.finish(p)
 	sel.Confirmed, sel.logged = &p.dryRun.Counted, p.sp
-	sel.Progress = func(t queue.Tally) { a.plans.advance(p, t) }
+	sel.Progress = func(t admin.Tally) { a.plans.advance(p, t) }
 	t, err := a.runRemoval(r, how, sel)
 
 	unreached, cancelled := p.dryRun.Done-t.Done-t.Skipped-t.Refused, 0
@@ -104,7 +104,7 @@ func (a *api) takeOutPlanned(r *request, how removal, sel selection, asked actio
 }
 
 // runRemoval waits for its turn, and logs what it changed even if it fails part of the way.
-func (a *api) runRemoval(r *request, how removal, sel selection) (t queue.Tally, err error) {
+func (a *api) runRemoval(r *request, how removal, sel selection) (t admin.Tally, err error) {
 	if err = a.changes.take(r); err == nil {
 		t, err = how.run(sel.Selection, sel.dryRun)
 	}

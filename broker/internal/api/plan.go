@@ -8,7 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/admin"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // A user's oldest plans give way to new ones past either limit. The newest always stays.
@@ -35,15 +36,15 @@ type plan struct {
 	id, user string
 	action   action
 	sp       string
-	dryRun   queue.Tally   // of a purge or a move
-	dropped  queue.Dropped // of a drop
+	dryRun   admin.Tally  // of a purge or a move
+	dropped  core.Dropped // of a drop
 
 	// Guarded by plans.mu.
 	expiry    *time.Timer
 	started   bool
 	cancelled bool
 	stop      context.CancelCauseFunc // nil until it starts
-	progress  queue.Tally
+	progress  admin.Tally
 }
 
 func (p *plan) size() int { return len(p.dryRun.Counted.Taken) + len(p.dryRun.Counted.Replaced) }
@@ -123,7 +124,7 @@ func (ps *plans) start(r *request, id string, a action) (*plan, error) {
 	return p, nil
 }
 
-func (ps *plans) advance(p *plan, progress queue.Tally) {
+func (ps *plans) advance(p *plan, progress admin.Tally) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p.progress = progress

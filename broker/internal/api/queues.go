@@ -2,12 +2,13 @@ package api
 
 import (
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/rules"
 )
 
 type queueJSON struct {
 	Name         string     `json:"name"`
-	Kind         queue.Sort `json:"kind"`
+	Kind         rules.Sort `json:"kind"`
 	Durable      bool       `json:"durable"`
 	Temporary    bool       `json:"temporary"`
 	Types        []string   `json:"types"`
@@ -65,15 +66,15 @@ func (a *api) getQueue(r *request) (any, error) {
 
 // hidesQueue reports whether s is a view of a queue that the caller has no right to. A
 // view's figures are those of its whole queue, so they are not for that caller.
-func (r *request) hidesQueue(s queue.Status) bool {
+func (r *request) hidesQueue(s core.Status) bool {
 	may := r.by.Rights.May
 	return s.From != "" && !may(auth.Receive, s.From) && !may(auth.Send, s.From) && !may(auth.Define, s.From)
 }
 
-func (r *request) describeQueue(s queue.Status) queueJSON {
+func (r *request) describeQueue(s core.Status) queueJSON {
 	hidden := r.hidesQueue(s)
 	if hidden {
-		s.Counts = queue.Counts{Consumers: s.Consumers}
+		s.Counts = core.Counts{Consumers: s.Consumers}
 	}
 	if len(s.DeadLetterOf) > 0 && s.Definition == "" {
 		s.DeadLetter = "" // a dead letter moves on only if a definition says so
@@ -85,14 +86,14 @@ func (r *request) describeQueue(s queue.Status) queueJSON {
 	}
 }
 
-func describeSubscription(s queue.SubscriptionStatus) subscriptionJSON {
+func describeSubscription(s core.SubscriptionStatus) subscriptionJSON {
 	return subscriptionJSON{
 		ID: idText(s.ID), Name: s.Name, Container: s.Client, Durable: s.Durable, Shared: s.Shared,
 		SP: s.SP, Selector: s.Selector, countsJSON: describeCounts(s.Counts),
 	}
 }
 
-func describeCounts(n queue.Counts) countsJSON {
+func describeCounts(n core.Counts) countsJSON {
 	return countsJSON{
 		Messages: n.Messages(), Waiting: n.Waiting, Unsettled: n.Unsettled, Scheduled: n.Scheduled, Damaged: n.Damaged,
 		Bytes: n.Bytes, OldestAge: n.OldestAge.Seconds(), Consumers: n.Consumers, Producers: n.Producers,
@@ -101,5 +102,5 @@ func describeCounts(n queue.Counts) countsJSON {
 }
 
 func describeEvents[N any](n []N) eventsJSON[N] {
-	return eventsJSON[N]{n[queue.Enqueued], n[queue.Delivered], n[queue.Acknowledged], n[queue.Refusal], n[queue.Died], n[queue.Expired]}
+	return eventsJSON[N]{n[core.Enqueued], n[core.Delivered], n[core.Acknowledged], n[core.Refusal], n[core.Died], n[core.Expired]}
 }

@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -25,7 +25,7 @@ type request struct {
 	*http.Request
 	api     *api
 	control *http.ResponseController
-	by      *queue.Client
+	by      *access.Client
 	query   url.Values
 	err     error
 	turns   []turns

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/admin"
 )
 
 // given is a field that remembers if it was there. In a selection, one that is null or
@@ -31,7 +31,7 @@ type selectionJSON struct {
 
 // A selection is the body of a purge or a move: the messages to take, or else the plan to carry out.
 type selection struct {
-	queue.Selection
+	admin.Selection
 	dryRun bool
 	plan   string
 	logged string // the SP for the log, which for a plan is its dry run's
@@ -63,7 +63,7 @@ func (r *request) selection() (sel selection, err error) {
 	if in.Plan.present && (selects || sel.dryRun) {
 		r.faultf("a plan names its messages already, so give it alone")
 	}
-	sel.Selection = queue.Selection{
+	sel.Selection = admin.Selection{
 		Name: r.name(), Subscription: r.subscription(), Type: in.Type.value, SP: in.SP.value, OF: in.OF.value, Limit: in.Limit.value,
 		IDs: mapped(in.IDs.value, func(id string) uint64 { return r.id("message", id) }),
 	}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/admin"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -34,7 +35,8 @@ func (a *api) send(r *request) (any, error) {
 	if int64(len(raw)) > a.MessageSize {
 		return nil, errorf(tooLarge, "the message has %d bytes; the limit is %d (%s)", len(raw), a.MessageSize, flag)
 	}
-	return nil, a.Core.SendOne(r.by, queue.Address{Name: r.name(), Type: in.Type}, raw)
+	_, err = admin.Send(a.Core, r.by, core.Address{Name: r.name(), Type: in.Type}, raw)
+	return nil, err
 }
 
 // encode makes the message that jpmq send would.

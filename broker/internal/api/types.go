@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/jpmq/jpmq/broker/internal/admin"
 	"time"
 
 	"github.com/jpmq/jpmq/typesys"
@@ -50,7 +51,7 @@ var unitNames = map[time.Duration]string{time.Second: "SECONDS", time.Millisecon
 
 func (a *api) listTypes(r *request) (any, error) {
 	types := []typeJSON{}
-	for _, d := range a.Core.Definitions(r.by) {
+	for _, d := range admin.Definitions(a.Core, r.by) {
 		if d.Type != nil {
 			types = append(types, describeType(d.Type, d.Text))
 		}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -79,7 +79,7 @@ func markFlaws(definitions []*definition) {
 // bisects, because each trial loads everything and most candidates pass.
 func admit(sound, candidates []*definition) []*definition {
 	all := slices.Concat(sound, candidates)
-	err := rehearse(func(replay queue.Replay) (lastID uint64, err error) {
+	err := rehearse(func(replay journal.Replay) (lastID uint64, err error) {
 		for _, d := range all {
 			lastID, err = max(lastID, d.id), cmp.Or(err, replay(d.id, d.kind, d.data))
 		}

@@ -16,6 +16,7 @@ type inventory struct {
 	persist.Report
 	lastLost uint64 // no record after this one is lost
 
+	uncommitted record.CommitFilter
 	bodies      []body // ascending
 	entries     []entry
 	definitions []*definition
@@ -48,8 +49,13 @@ func takeInventory(dir string) (*inventory, error) {
 	return inv, nil
 }
 
-func (inv *inventory) add(id uint64, kind byte, data []byte) (err error) {
+func (inv *inventory) add(id uint64, kind byte, data []byte) error {
+	discard, err := inv.uncommitted.Discards(id, kind, data)
+	if discard {
+		kind = record.KindUncommitted
+	}
 	switch kind {
+	case record.KindUncommitted: // the broker's recovery discards it too
 	case record.KindBody:
 		inv.bodies = append(inv.bodies, body{id: id, size: uint32(len(data))})
 	case record.KindEntry:

@@ -5,22 +5,23 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/typesys"
 )
 
 // rehearse runs the broker's recovery on the records that play replays, and
 // throws away all that it writes.
-func rehearse(play func(queue.Replay) (lastID uint64, err error)) error {
+func rehearse(play func(journal.Replay) (lastID uint64, err error)) error {
 	const most = math.MaxInt32
-	core, err := queue.Open(queue.Config{
-		OpenStore: func(replay queue.Replay) (queue.Store, error) {
+	c, err := core.Open(core.Config{
+		OpenLog: func(replay journal.Replay) (journal.Log, error) {
 			lastID, err := play(replay)
-			return queue.NoStore{Last: lastID}, err
+			return journal.NoLog{Last: lastID}, err
 		},
-		Clock: queue.SystemClock{},
+		Clock: core.SystemClock{},
 		Log:   zap.NewNop(),
-		Limits: queue.Limits{
+		Limits: core.Limits{
 			Depth: typesys.MaxDepth, ExpressionSize: most, DefinitionSize: most, Steps: most,
 			Views: most, ViewMemory: most, TransactionSize: most, StagedBytes: most,
 		},
@@ -28,5 +29,5 @@ func rehearse(play func(queue.Replay) (lastID uint64, err error)) error {
 	if err != nil {
 		return err
 	}
-	return core.Close()
+	return c.Close()
 }

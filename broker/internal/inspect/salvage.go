@@ -15,7 +15,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/persist"
 )
@@ -87,7 +87,7 @@ func (p *plan) build(dir string) error {
 	if err := errors.Join(p.repair(store, originals), store.Close()); err != nil {
 		return err
 	}
-	return rehearse(func(replay queue.Replay) (uint64, error) {
+	return rehearse(func(replay journal.Replay) (uint64, error) {
 		report, err := persist.Check(dir, replay)
 		if err != nil {
 			return 0, err

@@ -12,7 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/server"
 	"github.com/jpmq/jpmq/persist"
 )
@@ -22,7 +23,7 @@ const prefix = "jpmq_"
 // Metrics are those of one broker.
 type Metrics struct {
 	shared *prometheus.Registry // what every scraper sees
-	core   *queue.Core
+	core   *core.Core
 
 	commitTime, commitSize, buildTime prometheus.Histogram
 }
@@ -46,11 +47,11 @@ func (m *Metrics) ObserveCommit(records int, took time.Duration) {
 	m.commitTime.Observe(took.Seconds())
 }
 
-// ObserveViewBuild is for queue.Config.OnViewBuilt.
+// ObserveViewBuild is for core.Config.OnViewBuilt.
 func (m *Metrics) ObserveViewBuild(took time.Duration) { m.buildTime.Observe(took.Seconds()) }
 
 // Watch connects the metrics to a running broker.
-func (m *Metrics) Watch(core *queue.Core, store *persist.Store, amqp *server.Server, version string) {
+func (m *Metrics) Watch(core *core.Core, store *persist.Store, amqp *server.Server, version string) {
 	m.core = core
 	gauge := func(name, help string, read func() float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
@@ -79,7 +80,7 @@ func (m *Metrics) Watch(core *queue.Core, store *persist.Store, amqp *server.Ser
 }
 
 // Handler answers one client's scrape.
-func (m *Metrics) Handler(by *queue.Client) http.Handler {
+func (m *Metrics) Handler(by *access.Client) http.Handler {
 	own := prometheus.NewRegistry()
 	own.MustRegister(statuses(m.core.Statuses(by)))
 	return promhttp.HandlerFor(prometheus.Gatherers{m.shared, own}, promhttp.HandlerOpts{})

@@ -7,7 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/internal/printable"
 )
 
@@ -15,54 +16,54 @@ import (
 type figure struct {
 	name, help string
 	kind       prometheus.ValueType
-	read       func(*queue.Counts) float64
+	read       func(*core.Counts) float64
 }
 
-func gauge[N int | int64 | float64](name, help string, read func(*queue.Counts) N) figure {
-	return figure{name, help, prometheus.GaugeValue, func(n *queue.Counts) float64 { return float64(read(n)) }}
+func gauge[N int | int64 | float64](name, help string, read func(*core.Counts) N) figure {
+	return figure{name, help, prometheus.GaugeValue, func(n *core.Counts) float64 { return float64(read(n)) }}
 }
 
-func counter(name, help string, ev queue.Event) figure {
-	return figure{name + "_total", help, prometheus.CounterValue, func(n *queue.Counts) float64 { return float64(n.Totals[ev]) }}
+func counter(name, help string, ev core.Event) figure {
+	return figure{name + "_total", help, prometheus.CounterValue, func(n *core.Counts) float64 { return float64(n.Totals[ev]) }}
 }
 
 var (
 	// holdings are the figures of a queue, a topic and a durable subscription.
 	holdings = []figure{
-		gauge("waiting", "Messages that wait for a consumer.", func(n *queue.Counts) int { return n.Waiting }),
-		gauge("unsettled", "Messages that consumers hold.", func(n *queue.Counts) int { return n.Unsettled }),
-		gauge("scheduled", "Messages that wait for their delivery time or a retry.", func(n *queue.Counts) int { return n.Scheduled }),
-		gauge("damaged", "Messages found unreadable.", func(n *queue.Counts) int { return n.Damaged }),
-		gauge("bytes", "Size of all its messages.", func(n *queue.Counts) int64 { return n.Bytes }),
-		gauge("oldest_age_seconds", "Age of the oldest message, or 0.", func(n *queue.Counts) float64 { return n.OldestAge.Seconds() }),
-		gauge("consumers", "Attached consumers and browsers.", func(n *queue.Counts) int { return n.Consumers }),
+		gauge("waiting", "Messages that wait for a consumer.", func(n *core.Counts) int { return n.Waiting }),
+		gauge("unsettled", "Messages that consumers hold.", func(n *core.Counts) int { return n.Unsettled }),
+		gauge("scheduled", "Messages that wait for their delivery time or a retry.", func(n *core.Counts) int { return n.Scheduled }),
+		gauge("damaged", "Messages found unreadable.", func(n *core.Counts) int { return n.Damaged }),
+		gauge("bytes", "Size of all its messages.", func(n *core.Counts) int64 { return n.Bytes }),
+		gauge("oldest_age_seconds", "Age of the oldest message, or 0.", func(n *core.Counts) float64 { return n.OldestAge.Seconds() }),
+		gauge("consumers", "Attached consumers and browsers.", func(n *core.Counts) int { return n.Consumers }),
 	}
 	// traffic are those of a queue and a topic only.
 	traffic = []figure{
-		gauge("producers", "Attached producers.", func(n *queue.Counts) int { return n.Producers }),
-		counter("enqueued", "Messages that entered.", queue.Enqueued),
-		counter("delivered", "Deliveries, repeated ones included.", queue.Delivered),
-		counter("acknowledged", "Messages that consumers accepted.", queue.Acknowledged),
-		counter("rejected", "Sends that were refused.", queue.Refusal),
-		counter("dead_lettered", "Messages that died here, whether kept or discarded.", queue.Died),
-		counter("expired", "Messages that expired.", queue.Expired),
+		gauge("producers", "Attached producers.", func(n *core.Counts) int { return n.Producers }),
+		counter("enqueued", "Messages that entered.", core.Enqueued),
+		counter("delivered", "Deliveries, repeated ones included.", core.Delivered),
+		counter("acknowledged", "Messages that consumers accepted.", core.Acknowledged),
+		counter("rejected", "Sends that were refused.", core.Refusal),
+		counter("dead_lettered", "Messages that died here, whether kept or discarded.", core.Died),
+		counter("expired", "Messages that expired.", core.Expired),
 	}
 )
 
 // statuses is a collector of one moment. It leaves out what comes and goes with
 // connections, whose names would fill a time series database.
-type statuses []queue.Status
+type statuses []core.Status
 
 // Describe describes nothing, which tells the registry to take whatever Collect gives.
 func (statuses) Describe(chan<- *prometheus.Desc) {}
 
 func (all statuses) Collect(out chan<- prometheus.Metric) {
-	family := func(subject string, figures []figure, labels ...string) func(*queue.Counts, ...string) {
+	family := func(subject string, figures []figure, labels ...string) func(*core.Counts, ...string) {
 		descs := make([]*prometheus.Desc, len(figures))
 		for i, f := range figures {
 			descs[i] = prometheus.NewDesc(prefix+subject+"_"+f.name, f.help, labels, nil)
 		}
-		return func(n *queue.Counts, values ...string) {
+		return func(n *core.Counts, values ...string) {
 			for i, name := range values {
 				values[i] = label(name)
 			}
@@ -77,7 +78,7 @@ func (all statuses) Collect(out chan<- prometheus.Metric) {
 	node := family("queue", slices.Concat(holdings, traffic), "queue")
 	subscription := family("subscription", holdings, "topic", "container", "subscription")
 	for _, s := range all {
-		if s.Temporary || s.Sort == queue.ViewSort {
+		if s.Temporary || s.Sort == rules.ViewSort {
 			continue
 		}
 		node(&s.Counts, s.Name)

@@ -2,6 +2,7 @@ package rank
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
 	"unsafe"
@@ -41,6 +42,19 @@ func (a *arena) less(x, y cell) bool {
 		return x.priority < y.priority
 	}
 	return x.seq < y.seq
+}
+
+// compareCells is less for cells that may be of two arenas, with three results.
+func compareCells(a *arena, x cell, b *arena, y cell) int {
+	switch {
+	case x.head != y.head:
+		return cmp.Compare(x.head, y.head)
+	case x.tail != noTail || y.tail != noTail:
+		return a.item(x).Compare(b.item(y))
+	case x.priority != y.priority:
+		return cmp.Compare(x.priority, y.priority)
+	}
+	return cmp.Compare(x.seq, y.seq)
 }
 
 func (a *arena) tail(c cell) []byte {

@@ -80,6 +80,9 @@ func (it Item) Clone() Item {
 	return it
 }
 
+// BorrowedSize returns the bytes that Clone copies.
+func (it Item) BorrowedSize() int64 { return int64(len(it.tail)) }
+
 // AppendPosition appends the item's place in its order, as ParsePosition reads it.
 func (it Item) AppendPosition(dst []byte) []byte {
 	for _, n := range [...]uint64{it.Seq, it.priority, it.head} {

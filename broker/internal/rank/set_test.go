@@ -39,6 +39,22 @@ func walk(s *Set, prefix []byte) (seqs []uint64) {
 	return seqs
 }
 
+func keepAll(Item) bool { return true }
+
+func sweep(s *Set, keep func(Item) bool) {
+	s.StartSweep()
+	for done := false; !done; {
+		done = s.Sweep(keep)
+	}
+}
+
+func load(s *Set, runs []*Run, keep func(Item) bool) {
+	merger := NewMerger(runs)
+	for run := merger.Next(); run != nil; run = merger.Next() {
+		s.Load(run, keep)
+	}
+}
+
 func TestSetAgreesWithSorting(t *testing.T) {
 	priorities := []float64{math.NaN(), -math.MaxFloat64, -1.5, math.Copysign(0, -1), 0, 1e-300, 4, math.MaxFloat64}
 	r := rand.New(rand.NewPCG(1, 2))
@@ -54,8 +70,11 @@ func TestSetAgreesWithSorting(t *testing.T) {
 			model = slices.Delete(model, i, i+1)
 		}
 		if seq%7000 == 0 {
-			set.Retain(func(it Item) bool { return it.Slot%3 != 0 })
+			sweep(&set, func(it Item) bool { return it.Slot%3 != 0 })
 			model = slices.DeleteFunc(model, func(p plain) bool { return p.seq%3 == 0 })
+		}
+		if set.Wasteful() {
+			sweep(&set, keepAll)
 		}
 		if seq%100 != 0 {
 			continue
@@ -79,13 +98,13 @@ func TestSetAgreesWithSorting(t *testing.T) {
 	}
 }
 
-func TestPilesJoinWhatASetHolds(t *testing.T) {
+func TestRunsJoinWhatASetHolds(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	var set Set
-	var scratch Pile
-	var piles []Pile
+	var scratch Run
+	var runs []*Run
 	var model []plain
-	for seq := uint64(1); seq <= 5*runLength; seq++ {
+	for seq := uint64(1); seq <= 5*sliceLength; seq++ {
 		p := plain{randomKey(r), float64(r.IntN(5)), seq}
 		inSet := r.IntN(10) == 0
 		if inSet {
@@ -98,13 +117,10 @@ func TestPilesJoinWhatASetHolds(t *testing.T) {
 			model = append(model, p)
 		}
 		if r.IntN(500) == 0 {
-			piles = append(piles, scratch.Take())
+			runs = append(runs, scratch.TakeSorted())
 		}
 	}
-	sorted := Sorted(append(piles, scratch))
-	for sorted.Len() > 0 {
-		sorted.Pour(&set, func(it Item) bool { return it.Slot%7 != 0 })
-	}
+	load(&set, append(runs, scratch.TakeSorted()), func(it Item) bool { return it.Slot%7 != 0 })
 	slices.SortFunc(model, comparePlain)
 	check := func() {
 		t.Helper()
@@ -113,7 +129,18 @@ func TestPilesJoinWhatASetHolds(t *testing.T) {
 		}
 	}
 	check()
-	set.Retain(func(it Item) bool { return it.Slot%4 != 0 })
+
+	// The set stays whole and in use between the slices of a sweep.
+	set.StartSweep()
+	for seq := uint64(1 << 20); !set.Sweep(keepAll); seq++ {
+		newcomer, leaver := plain{randomKey(r), 1, seq}, r.IntN(len(model))
+		set.Insert(newcomer.item())
+		set.Delete(model[leaver].item())
+		model[leaver] = newcomer
+		slices.SortFunc(model, comparePlain)
+		check()
+	}
+	sweep(&set, func(it Item) bool { return it.Slot%4 != 0 })
 	model = slices.DeleteFunc(model, func(p plain) bool { return p.seq%4 == 0 })
 	check()
 }
@@ -131,14 +158,16 @@ func BenchmarkRankAMillion(b *testing.B) {
 	var set Set
 	b.ReportAllocs()
 	for b.Loop() {
-		var pile Pile
+		var scratch Run
+		var runs []*Run
 		for seq := range uint64(n) {
-			pile.Add(NewItem(nil, r.Float64(), seq+1, 0))
+			scratch.Add(NewItem(nil, r.Float64(), seq+1, 0))
+			if scratch.Len() == 16<<10 {
+				runs = append(runs, scratch.TakeSorted())
+			}
 		}
-		set, pile = Set{}, Sorted([]Pile{pile})
-		for pile.Len() > 0 {
-			pile.Pour(&set, func(Item) bool { return true })
-		}
+		set = Set{}
+		load(&set, append(runs, scratch.TakeSorted()), keepAll)
 	}
 	b.ReportMetric((heap()-before)/float64(set.Len()), "heap-B/item")
 }

@@ -53,6 +53,12 @@ func (e *Entry) Append(dst []byte, id uint64) []byte {
 	return dst
 }
 
+// MaxSize bounds what Append adds.
+func (e *Entry) MaxSize() int {
+	const numbers = 8 + 6*binary.MaxVarintLen64 + 7*binary.MaxVarintLen32
+	return numbers + len(e.Annotations) + len(e.Group) + len(e.LastValue)
+}
+
 // DecodeEntry is the reverse of Entry.Append. The entry borrows from data.
 func DecodeEntry(id uint64, data []byte) (Entry, error) {
 	if len(data) < 8 {
@@ -91,6 +97,9 @@ func (d Dedup) Append(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, uint64(d.At))
 	return append(binary.AppendUvarint(dst, uint64(len(d.Key))), d.Key...)
 }
+
+// MaxSize bounds what Append adds.
+func (d Dedup) MaxSize() int { return 3*binary.MaxVarintLen64 + len(d.Key) }
 
 // DecodeDedup is the reverse of Dedup.Append. The result borrows from data.
 func DecodeDedup(data []byte) (Dedup, error) {

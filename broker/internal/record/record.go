@@ -17,13 +17,14 @@ const (
 	KindBody         byte = 1 // a message exactly as it was sent
 	KindEntry        byte = 2
 	KindDedup        byte = 3
-	KindSuperseded   byte = 4
+	KindSuperseded   byte = 4 // only read: format 1 wrote it
 	KindType         byte = 5
 	KindNode         byte = 6
 	KindView         byte = 7
 	KindSubscription byte = 8
 	KindFile         byte = 9
 	KindRun          byte = 10
+	KindUncommitted  byte = 11
 )
 
 // A Type is a message type's definition. Entries name it by ID, which outlives
@@ -52,6 +53,9 @@ type Node struct {
 	Origin Origin `json:"origin"`
 	Topic  bool   `json:"topic,omitempty"`
 	Text   string `json:"text,omitempty"` // when Defined
+	// AdoptThrough is set from when a queue gains an ACCEPT until the entries up to
+	// this Seq have been rewritten with their types and priorities.
+	AdoptThrough uint64 `json:"adopt_through,omitempty"`
 }
 
 // A View is a defined view.

@@ -21,7 +21,7 @@ func TestStoredFormsAreFixed(t *testing.T) {
 		{"dedup", hex.EncodeToString(Dedup{Queue: 3, At: 1000, Key: []byte("k")}.Append(nil)), "03e807016b"},
 		{"superseded", hex.EncodeToString(Superseded(300)), "ac02"},
 		{"type", string(Encode(Type{1, "T", "x"})), `{"id":1,"name":"T","text":"x"}`},
-		{"node", string(Encode(Node{7, "q", Defined, true, "x"})), `{"id":7,"name":"q","origin":"defined","topic":true,"text":"x"}`},
+		{"node", string(Encode(Node{7, "q", Defined, true, "x", 0})), `{"id":7,"name":"q","origin":"defined","topic":true,"text":"x"}`},
 		{"view", string(Encode(View{"v", "x"})), `{"name":"v","text":"x"}`},
 		{
 			"subscription", string(Encode(Subscription{"c", "n", true, "t", "T", "a", "b", true})),

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -74,18 +74,18 @@ func linkOptions(properties codec.Map) (o options, ours codec.Map, err error) {
 
 // A destination is an address taken apart.
 type destination struct {
-	queue.Address
+	core.Address
 	options options
 }
 
 var addressPrefixes = []struct {
 	text string
-	kind queue.Kind
-}{{"/queues/", queue.QueueKind}, {"queue://", queue.QueueKind}, {"/topics/", queue.TopicKind}, {"topic://", queue.TopicKind}}
+	kind core.Kind
+}{{"/queues/", core.QueueKind}, {"queue://", core.QueueKind}, {"/topics/", core.TopicKind}, {"topic://", core.TopicKind}}
 
 // parseAddress reads name?key=value&key=value on top of a link's options. Nothing is
 // URL-decoded. kind is what the client says it expects, unless the address says.
-func parseAddress(address string, kind queue.Kind, base options) (destination, error) {
+func parseAddress(address string, kind core.Kind, base options) (destination, error) {
 	name, query, _ := strings.Cut(address, "?")
 	for _, prefix := range addressPrefixes {
 		if rest, ok := strings.CutPrefix(name, prefix.text); ok {
@@ -108,7 +108,7 @@ func parseAddress(address string, kind queue.Kind, base options) (destination, e
 			return destination{}, fmt.Errorf("in the address, %w", err)
 		}
 	}
-	return destination{queue.Address{Name: name, Kind: kind, Type: o["type"], NoCreate: o["create"] == "false"}, o}, nil
+	return destination{core.Address{Name: name, Kind: kind, Type: o["type"], NoCreate: o["create"] == "false"}, o}, nil
 }
 
 // cutUnquoted cuts s at the first sep outside single and double quotes.

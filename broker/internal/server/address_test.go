@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 func FuzzParseAddress(f *testing.F) {
@@ -17,7 +17,7 @@ func FuzzParseAddress(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, address string) {
 		base := options{"type": "T"}
-		d, err := parseAddress(address, queue.AnyKind, base)
+		d, err := parseAddress(address, core.AnyKind, base)
 		if !maps.Equal(base, options{"type": "T"}) {
 			t.Fatalf("the link's options became %v", base)
 		}
@@ -28,7 +28,7 @@ func FuzzParseAddress(f *testing.F) {
 			return
 		}
 		name, query, _ := strings.Cut(address, "?")
-		if !strings.HasSuffix(name, d.Name) || (d.Name == name) != (d.Kind == queue.AnyKind) || d.Type != "T" {
+		if !strings.HasSuffix(name, d.Name) || (d.Name == name) != (d.Kind == core.AnyKind) || d.Type != "T" {
 			t.Fatalf("got %+v", d)
 		}
 		// Nothing may be dropped: the query is made of exactly the options that were read.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/jpmq/jpmq/amqp"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // answer gives a send its outcome: accepted, or rejected with err.
@@ -54,7 +54,7 @@ func (l *inLink) fail(d *amqp.Delivery, reason *amqp.Error) {
 }
 
 // answerSend is answer for a send that has been published.
-func (l *inLink) answerSend(d *amqp.Delivery, send *queue.Send) {
+func (l *inLink) answerSend(d *amqp.Delivery, send *core.Send) {
 	if l.reportsUnstored && send.Err == nil {
 		if report, unstored := unstoredReport(send); unstored {
 			d.Settle(report)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // Terminus capabilities.
@@ -26,16 +26,16 @@ const (
 // deleteOnClose is the one lifetime that temporary nodes have.
 var deleteOnClose = codec.Map{{Key: codec.Symbol("lifetime-policy"), Value: codec.Described{Descriptor: uint64(0x2b), Value: []any{}}}}
 
-func kindOf(capabilities []codec.Symbol) queue.Kind {
+func kindOf(capabilities []codec.Symbol) core.Kind {
 	topic := slices.Contains(capabilities, capTopic) || slices.Contains(capabilities, capTemporaryTopic)
 	plain := slices.Contains(capabilities, capQueue) || slices.Contains(capabilities, capTemporaryQueue)
 	switch {
 	case topic == plain:
-		return queue.AnyKind
+		return core.AnyKind
 	case topic:
-		return queue.TopicKind
+		return core.TopicKind
 	}
-	return queue.QueueKind
+	return core.QueueKind
 }
 
 // supported returns the capabilities that mean something here.
@@ -103,7 +103,7 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 	reply.Target, target.Capabilities = &target, supported(target.Capabilities)
 	kind := kindOf(target.Capabilities)
 	if target.Dynamic {
-		l.temporary = c.core.CreateTemporary(&c.client, kind)
+		l.temporary = c.inCore.CreateTemporary(kind)
 		target.Address, target.DynamicNodeProperties = l.temporary, deleteOnClose
 	}
 	var err error
@@ -113,7 +113,7 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 	if err := l.to.forSender(); err != nil || slices.Contains([]string{"", defineAddress, txnAddress}, l.to.Name) {
 		return err
 	}
-	l.producer, err = c.core.OpenProducer(&c.client, l.to.Address, func() {
+	l.producer, err = c.inCore.OpenProducer(l.to.Address, func() {
 		c.post(func() {
 			if l.producer != nil {
 				// Sends that are under way get their outcomes first.
@@ -133,7 +133,7 @@ func (l *outLink) open(o options, reply *amqp.Attach) (err error) {
 	if remote.Coordinator != nil {
 		return errors.New("a coordinator takes only senders")
 	}
-	var req queue.Request
+	var req core.Request
 	var source amqp.Source
 	if remote.Source == nil {
 		req, source, err = l.recall(o)
@@ -169,9 +169,9 @@ func (l *outLink) open(o options, reply *amqp.Attach) (err error) {
 	return nil
 }
 
-func (l *outLink) consume(req queue.Request) error {
+func (l *outLink) consume(req core.Request) error {
 	c := l.conn
-	consumer, err := c.core.Attach(&c.client, req)
+	consumer, err := c.inCore.Attach(req)
 	if err != nil {
 		return err
 	}
@@ -183,10 +183,10 @@ func (l *outLink) consume(req queue.Request) error {
 }
 
 // request reads what a source asks for.
-func (l *outLink) request(o options, source *amqp.Source) (req queue.Request, err error) {
+func (l *outLink) request(o options, source *amqp.Source) (req core.Request, err error) {
 	kind := kindOf(source.Capabilities)
 	if source.Dynamic {
-		l.temporary = l.conn.core.CreateTemporary(&l.conn.client, kind)
+		l.temporary = l.conn.inCore.CreateTemporary(kind)
 		source.Address, source.DynamicNodeProperties = l.temporary, deleteOnClose
 	}
 	from, err := parseAddress(source.Address, kind, o)
@@ -201,9 +201,9 @@ func (l *outLink) request(o options, source *amqp.Source) (req queue.Request, er
 	case mode != "" && mode != amqp.DistributeMove && mode != amqp.DistributeCopy:
 		return req, fmt.Errorf("unknown distribution-mode %s; the modes are move and copy", quote(string(mode)))
 	}
-	req = queue.Request{
+	req = core.Request{
 		Address: from.Address, SP: from.options["sp"], OF: from.options["of"], Copy: source.DistributionMode == amqp.DistributeCopy,
-		Subscription: queue.Subscription{
+		Subscription: core.Subscription{
 			Name:    l.link.Name(),
 			Durable: source.ExpiryPolicy == amqp.ExpireNever,
 			Shared:  slices.Contains(source.Capabilities, capShared),
@@ -219,12 +219,12 @@ func (l *outLink) request(o options, source *amqp.Source) (req queue.Request, er
 
 // recall finds the durable subscription of a link without a source, which is how
 // clients resume one or unsubscribe.
-func (l *outLink) recall(o options) (req queue.Request, source amqp.Source, err error) {
+func (l *outLink) recall(o options) (req core.Request, source amqp.Source, err error) {
 	c := l.conn
-	if req, err = c.core.Recall(&c.client, l.link.Name(), false); err != nil {
+	if req, err = c.inCore.Recall(l.link.Name(), false); err != nil {
 		name, suffix, _ := strings.Cut(l.link.Name(), "|")
 		global := strings.HasPrefix(suffix, string(capGlobal)) || slices.Contains(l.link.Remote().DesiredCapabilities, capGlobal)
-		if req, err = c.core.Recall(&c.client, name, global); err != nil {
+		if req, err = c.inCore.Recall(name, global); err != nil {
 			return req, source, err
 		}
 	}

@@ -8,8 +8,10 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/fault"
 )
 
 // A conn is one client connection. It has a goroutine that reads and one that
@@ -19,14 +21,14 @@ import (
 // Lock order: serving, mu, the core's lock, then the budget's, the spool's or the mailbox's.
 //
 //  1. Only the holder of serving handles events, so they are handled in order.
-//  2. mu is not held while waiting for the budget or evaluating a message, so heartbeats go on.
+//  2. mu is not held while waiting for the budget or the core, or evaluating a message, so heartbeats go on.
 //  3. A callback of the core never takes serving or mu. It posts a task to the mailbox.
 //  4. What a client did reaches the core in the order of its frames: whatever is not
 //     batched in arrivals or settlements flushes them first.
 //  5. Links are fed only while the output is below outputTarget and the socket takes it.
 type conn struct {
 	server *Server
-	core   *queue.Core
+	core   *core.Core
 	log    *zap.Logger
 	transport
 	mailbox
@@ -43,7 +45,8 @@ type conn struct {
 	peer     auth.Peer
 	exchange *auth.Exchange
 	user     *auth.Principal
-	client   queue.Client
+	client   access.Client
+	inCore   *core.Connection
 	admitted bool // within the connection limit; under server.mu after the handshake
 	claimed  bool // its container id; under server.mu
 	opened   time.Time
@@ -53,11 +56,12 @@ type conn struct {
 	message message.Message
 
 	// What arrived since the last flush, so that the core's lock is taken once for many frames.
-	arrivals     []arrival
-	lastArrivals int // how many the flush before had: the best guess for the next
-	settlements  []queue.Settlement
-	unanswered   []answer
-	endings      endings
+	arrivals      []arrival
+	arrivedWeight int
+	lastArrivals  int // how many the flush before had: the best guess for the next
+	settlements   []core.Settlement
+	unanswered    []answer
+	endings       endings
 
 	account       account
 	outLinks      map[uint64]*outLink
@@ -201,7 +205,7 @@ func (c *conn) whenSynced(f func()) func(error) {
 // synced runs f unless the store has stopped. Then nobody knows what is on disk,
 // so the client gets no answer that it could rely on, only a close.
 func (c *conn) synced(err error, f func()) {
-	if err != nil && queue.CodeOf(err) == queue.Internal {
+	if err != nil && fault.CodeOf(err) == fault.Internal {
 		c.engine.Close(storeStopped(err))
 		return
 	}
@@ -220,13 +224,13 @@ func (c *conn) flush() {
 				}
 			})
 		}
-		c.core.Settle(c.settlements, done)
+		c.withoutEngine(func() { c.core.Settle(c.settlements, done) })
 		clear(c.settlements)
 		c.settlements, c.unanswered = c.settlements[:0], nil
 	}
 	if len(c.arrivals) > 0 {
 		c.publish(c.arrivals)
-		c.arrivals, c.lastArrivals = nil, len(c.arrivals)
+		c.arrivals, c.arrivedWeight, c.lastArrivals = nil, 0, len(c.arrivals)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/jpmq/jpmq/amqp"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 func errUnknownTxn(id string) error {
@@ -74,7 +74,7 @@ func (l *inLink) discharge(d *amqp.Delivery, req amqp.TxnRequest) {
 }
 
 // enlist puts a delivery's outcome in a declared transaction.
-func (c *conn) enlist(h *held, state amqp.State, outcome queue.Outcome) {
+func (c *conn) enlist(h *held, state amqp.State, outcome core.Outcome) {
 	switch t := c.declared[state.TxnID]; {
 	case h.txn != nil && h.txn.id == state.TxnID && (t == nil || !state.Kind.IsOutcome()):
 		// The client settles what it has given already.

@@ -10,14 +10,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/broker/internal/admin"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 const lapsed = "x-opt-jpmq-absolute-expiry-time"
 
 // A hastyClock is the real clock, but can be put forward.
 type hastyClock struct {
-	queue.SystemClock
+	core.SystemClock
 	ahead atomic.Int64
 }
 
@@ -83,7 +85,7 @@ func TestDeadLetterIsDeliveredAndReplayedWithoutItsLapsedExpiryTime(t *testing.T
 		}
 	}
 	wantLapsed("plain.dead")
-	tally, err := r.core.Move(t.Context(), &queue.Client{}, queue.Selection{Name: "plain.dead"}, "", false)
+	tally, err := admin.Move(t.Context(), r.core, &access.Client{}, admin.Selection{Name: "plain.dead"}, "", false)
 	check(t, err)
 	want(t, "moved", tally.Done, 1)
 	r.restart()

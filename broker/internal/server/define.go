@@ -17,7 +17,7 @@ func (l *inLink) define(d *amqp.Delivery) {
 	c := l.conn
 	text, err := definitionText(l.conn.message.Body())
 	if err == nil {
-		c.withoutEngine(func() { err = c.core.Define(&c.client, source.New("", text)) })
+		c.withoutEngine(func() { _, err = c.core.Define(c.ctx, &c.client, source.New("", text)) })
 	}
 	if err == nil {
 		c.log.Info("applied definitions", zap.String("user", c.user.Name()))

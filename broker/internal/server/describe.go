@@ -5,7 +5,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // capDescribeNode asks for facts about a link's node, in the properties of our attach.
@@ -13,7 +13,7 @@ const capDescribeNode codec.Symbol = "jpmq:describe-node"
 
 // describeNode adds those facts to the reply, if the client desires them. The node goes by
 // a number, since a user with a right to a view may have none to its queue's name.
-func describeNode(remote, reply *amqp.Attach, node func() queue.NodeInfo) {
+func describeNode(remote, reply *amqp.Attach, node func() core.NodeInfo) {
 	if !slices.Contains(remote.DesiredCapabilities, capDescribeNode) {
 		return
 	}

@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/amqp"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // An endpoint is the broker's end of a link.
@@ -20,8 +20,8 @@ type endpoint interface {
 // endings gathers what is left to do for links and transactions that end together,
 // as those of a session or connection do.
 type endings struct {
-	returned []queue.Settlement // the deliveries that had no outcome
-	answers  []func()           // to the client's detaches
+	returned []core.Settlement // the deliveries that had no outcome
+	answers  []func()          // to the client's detaches
 }
 
 func (c *conn) linkEnded(ev *amqp.Event) {
@@ -75,7 +75,7 @@ func (c *conn) finishEndings() {
 		return
 	}
 	c.endings = endings{}
-	slices.SortFunc(returned, func(a, b queue.Settlement) int { return cmp.Compare(a.Delivery.Arrival(), b.Delivery.Arrival()) })
+	slices.SortFunc(returned, func(a, b core.Settlement) int { return cmp.Compare(a.Delivery.Arrival(), b.Delivery.Arrival()) })
 	c.settlements = append(c.settlements, returned...)
 	c.flush()
 	if len(answers) > 0 {

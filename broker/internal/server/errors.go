@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/jpmq/jpmq/amqp"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -15,17 +15,17 @@ var (
 	errLateOutcome = errors.New("one of its outcomes came after the delivery's link had ended, when the message had gone back to its queue")
 )
 
-var conditions = map[queue.Code]amqp.Condition{
-	queue.Invalid:      amqp.InvalidField,
-	queue.NotFound:     amqp.NotFound,
-	queue.Undecodable:  amqp.DecodeError,
-	queue.Exhausted:    amqp.ResourceLimitExceeded,
-	queue.Precondition: amqp.PreconditionFailed,
-	queue.Locked:       amqp.ResourceLocked,
-	queue.Deleted:      amqp.ResourceDeleted,
-	queue.Unauthorized: amqp.UnauthorizedAccess,
-	queue.RolledBack:   amqp.TransactionRollback,
-	queue.Internal:     amqp.InternalError,
+var conditions = map[fault.Code]amqp.Condition{
+	fault.Invalid:      amqp.InvalidField,
+	fault.NotFound:     amqp.NotFound,
+	fault.Undecodable:  amqp.DecodeError,
+	fault.Exhausted:    amqp.ResourceLimitExceeded,
+	fault.Precondition: amqp.PreconditionFailed,
+	fault.Locked:       amqp.ResourceLocked,
+	fault.Deleted:      amqp.ResourceDeleted,
+	fault.Unauthorized: amqp.UnauthorizedAccess,
+	fault.RolledBack:   amqp.TransactionRollback,
+	fault.Internal:     amqp.InternalError,
 }
 
 // wireError puts an error in the form that this client can be sent.
@@ -38,7 +38,7 @@ func (c *conn) wireError(err error) *amqp.Error {
 	case *source.Error:
 		return &amqp.Error{Condition: amqp.InvalidField, Description: err.Clip(c.engine.DescriptionRoom(amqp.InvalidField))}
 	default:
-		return &amqp.Error{Condition: conditions[queue.CodeOf(err)], Description: err.Error()}
+		return &amqp.Error{Condition: conditions[fault.CodeOf(err)], Description: err.Error()}
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -20,7 +20,7 @@ const (
 )
 
 // readFilters adds a source's filters to req, and returns those that apply.
-func readFilters(filters codec.Map, req *queue.Request) (applied codec.Map, err error) {
+func readFilters(filters codec.Map, req *core.Request) (applied codec.Map, err error) {
 	var selectors []string
 	for _, f := range filters {
 		if f.Value == nil { // the standard's way to say no filter
@@ -61,7 +61,7 @@ func joinSelectors(selectors []string) (string, error) {
 }
 
 // describeFilters is the reverse of readFilters, with the keys that JMS uses.
-func describeFilters(req queue.Request) (filters codec.Map) {
+func describeFilters(req core.Request) (filters codec.Map) {
 	if req.Selector != "" {
 		filters = append(filters, codec.Pair{Key: codec.Symbol("jms-selector"), Value: codec.Described{Descriptor: selectorCode, Value: req.Selector}})
 	}

@@ -2,7 +2,7 @@ package server
 
 import (
 	"github.com/jpmq/jpmq/amqp"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // A held is a delivery that the client has and whose outcome has not taken effect.
@@ -10,7 +10,7 @@ type held struct {
 	link     *outLink
 	tag      uint64
 	wire     *amqp.Delivery
-	delivery *queue.Delivery
+	delivery *core.Delivery
 
 	txn      *txn
 	consumed bool // by a $txn commit; the client has yet to settle it
@@ -43,19 +43,19 @@ func (h *held) dispose(ev *amqp.Event) {
 }
 
 // outcome translates a state. One that is no outcome stands for the default.
-func (h *held) outcome(state amqp.State) (o queue.Outcome, err error) {
+func (h *held) outcome(state amqp.State) (o core.Outcome, err error) {
 	switch state.Kind {
 	case amqp.StateAccepted:
-		o.Verdict = queue.Accepted
+		o.Verdict = core.Accepted
 	case amqp.StateReleased:
-		o.Verdict = queue.Released
+		o.Verdict = core.Released
 	case amqp.StateRejected:
-		if o.Verdict = queue.Rejected; state.Error != nil {
+		if o.Verdict = core.Rejected; state.Error != nil {
 			o.Reason = state.Error.Error()
 		}
 	case amqp.StateModified:
-		if o.Verdict, o.NotHere = queue.Released, state.UndeliverableHere; state.DeliveryFailed {
-			o.Verdict = queue.Failed
+		if o.Verdict, o.NotHere = core.Released, state.UndeliverableHere; state.DeliveryFailed {
+			o.Verdict = core.Failed
 		}
 		err = h.delivery.Annotate(&o, state.Annotations)
 	case amqp.StateDeclared:
@@ -67,9 +67,9 @@ func (h *held) outcome(state amqp.State) (o queue.Outcome, err error) {
 }
 
 // byDefault returns the outcome of a delivery that the client settled with none, or rolled back.
-func (h *held) byDefault() queue.Outcome {
+func (h *held) byDefault() core.Outcome {
 	if h.link.defaultOutcome.Kind == amqp.StateNone {
-		return queue.Outcome{Verdict: queue.Released}
+		return core.Outcome{Verdict: core.Released}
 	}
 	o, _ := h.outcome(h.link.defaultOutcome) // annotations that cannot be added leave the rest of it standing
 	return o
@@ -79,29 +79,29 @@ func (h *held) byDefault() queue.Outcome {
 //
 // An orderly end counts no failure, whatever the default outcome. JMS and ProtonJ2
 // name a failing default, and close with prefetched messages that nobody has seen.
-func (h *held) atEnd(orderly bool) queue.Outcome {
+func (h *held) atEnd(orderly bool) core.Outcome {
 	o := h.byDefault()
 	switch {
 	case orderly:
-		o.Verdict = queue.Released
-	case o.Verdict == queue.Failed || h.link.defaultOutcome.Kind == amqp.StateNone:
-		o.Verdict = queue.Lost
+		o.Verdict = core.Released
+	case o.Verdict == core.Failed || h.link.defaultOutcome.Kind == amqp.StateNone:
+		o.Verdict = core.Lost
 	}
 	return o
 }
 
 // takeBack ends a delivery to which the client gave no outcome.
-func (h *held) takeBack(o queue.Outcome) {
+func (h *held) takeBack(o core.Outcome) {
 	e := &h.link.conn.endings
-	e.returned = append(e.returned, queue.Settlement{Delivery: h.delivery, Outcome: o})
+	e.returned = append(e.returned, core.Settlement{Delivery: h.delivery, Outcome: o})
 	delete(h.link.held, h.tag)
 }
 
 // conclude applies the client's outcome at the connection's next flush, and settles once
 // it is on disk if the client has not.
-func (h *held) conclude(state amqp.State, o queue.Outcome) {
+func (h *held) conclude(state amqp.State, o core.Outcome) {
 	c := h.link.conn
-	c.settlements = append(c.settlements, queue.Settlement{Delivery: h.delivery, Outcome: o})
+	c.settlements = append(c.settlements, core.Settlement{Delivery: h.delivery, Outcome: o})
 	delete(h.link.held, h.tag)
 	if !h.wire.Settled() {
 		c.unanswered = append(c.unanswered, answer{h.wire, state})

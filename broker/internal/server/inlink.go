@@ -7,7 +7,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/spool"
 )
 
@@ -23,7 +23,7 @@ type inLink struct {
 
 	to          destination // with no name for the relay
 	coordinator bool
-	producer    *queue.Producer
+	producer    *core.Producer
 	relay       relay
 	temporary   string // the node that lives as long as this link
 
@@ -38,7 +38,7 @@ type inLink struct {
 type arrival struct {
 	link     *inLink
 	delivery *amqp.Delivery
-	send     *queue.Send
+	send     *core.Send
 	size     int64
 	reserved reservation
 }
@@ -77,11 +77,15 @@ func (l *inLink) receive(ev *amqp.Event) {
 	}
 	c.arrivals = append(c.arrivals, arrival{l, ev.Delivery, send, int64(len(raw)) + perMessage, reserved})
 	l.unstored++
+	c.arrivedWeight += send.Weight()
+	if c.arrivedWeight >= core.BatchWeight {
+		c.flush()
+	}
 }
 
 // dispatch returns the send to publish for a message, or else deals with it and returns
 // nil. lost is the error of a message that could not be assembled.
-func (l *inLink) dispatch(ev *amqp.Event, raw []byte, lost error) *queue.Send {
+func (l *inLink) dispatch(ev *amqp.Event, raw []byte, lost error) *core.Send {
 	c, m := l.conn, &l.conn.message
 	if l.relays() {
 		ev.Delivery.Context = bytes.Clone(ev.Tag)
@@ -100,18 +104,18 @@ func (l *inLink) dispatch(ev *amqp.Event, raw []byte, lost error) *queue.Send {
 		return nil
 	}
 
-	var send *queue.Send
+	var send *core.Send
 	if err == nil {
 		c.withoutEngine(func() { send = producer.Prepare(raw, m) })
 	} else {
-		send = queue.Refused(l.producer, raw, err)
+		send = core.Refused(l.producer, raw, err)
 	}
 	t, err := c.transactionOf(ev.State, m)
 	if t == nil && err == nil {
 		var misplaced error
 		t, misplaced = c.misplacedTxn(m)
 		if t != nil {
-			send = queue.Refused(producer, raw, misplaced)
+			send = core.Refused(producer, raw, misplaced)
 		}
 	}
 	switch {
@@ -129,7 +133,7 @@ func (l *inLink) dispatch(ev *amqp.Event, raw []byte, lost error) *queue.Send {
 func (l *inLink) relays() bool { return l.to.Name == "" && !l.coordinator }
 
 // route parses a message and finds where it goes. The broker's own addresses have no producer.
-func (l *inLink) route(format uint32, raw []byte) (name string, p *queue.Producer, err error) {
+func (l *inLink) route(format uint32, raw []byte) (name string, p *core.Producer, err error) {
 	if format != 0 {
 		l.conn.message = message.Message{} // not the one before, whose annotations would count
 		return "", nil, amqp.Errorf(amqp.DecodeError, "message-format %#x is not supported, only the standard's 0", format)
@@ -153,7 +157,7 @@ func (l *inLink) control(ev *amqp.Event, address string) {
 	case err != nil:
 		l.answer(ev.Delivery, err)
 	case t != nil:
-		l.stage(t, ev.Delivery, queue.Refused(nil, nil, fmt.Errorf("a message to %s cannot be part of a transaction", address)))
+		l.stage(t, ev.Delivery, core.Refused(nil, nil, fmt.Errorf("a message to %s cannot be part of a transaction", address)))
 	case address == defineAddress:
 		l.define(ev.Delivery)
 	default:
@@ -162,7 +166,7 @@ func (l *inLink) control(ev *amqp.Event, address string) {
 }
 
 func (c *conn) publish(arrivals []arrival) {
-	sends := make([]*queue.Send, len(arrivals))
+	sends := make([]*core.Send, len(arrivals))
 	var size int64
 	for i, a := range arrivals {
 		sends[i] = a.send
@@ -176,13 +180,14 @@ func (c *conn) publish(arrivals []arrival) {
 		}
 	})
 	c.server.budget.charge(&c.account, size)
-	c.core.Publish(sends, func(err error) {
+	done := func(err error) {
 		for i := range arrivals {
 			arrivals[i].reserved.release()
 		}
 		c.server.budget.refund(&c.account, size)
 		answer(err)
-	})
+	}
+	c.withoutEngine(func() { c.inCore.Publish(sends, done) })
 }
 
 func (l *inLink) end(ev *amqp.Event) error {
@@ -194,7 +199,7 @@ func (l *inLink) end(ev *amqp.Event) error {
 	l.relay.close()
 	l.dropUnfinished()
 	if l.temporary != "" {
-		c.core.DeleteTemporary(l.temporary)
+		c.inCore.DeleteTemporary(l.temporary)
 	}
 	c.abandonTransactions(l, ev.Orderly)
 	return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // The application properties of a message to $txn.
@@ -122,7 +122,7 @@ func (c *conn) consume(t *txn, body message.Body) error {
 			if h == nil || h.consumed || h.link.browsing || h.txn != nil && h.txn != t {
 				return fmt.Errorf("this connection does not hold a delivery with the tag %.32x", tag.Bytes())
 			}
-			t.add(h, amqp.Accepted(), queue.Outcome{Verdict: queue.Accepted})
+			t.add(h, amqp.Accepted(), core.Outcome{Verdict: core.Accepted})
 		}
 		if err := tags.Err(); err != nil {
 			return fmt.Errorf("%s: %w", want, err)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
 )
 
 const (
@@ -72,7 +72,8 @@ func (c *conn) admit(remote *amqp.Open) *amqp.Error {
 			return amqp.Errorf(amqp.UnauthorizedAccess, "%v", err)
 		}
 	}
-	c.client = queue.Client{ID: c.server.lastID.Add(1), Remote: c.peer.Address, Container: remote.ContainerID, Rights: c.user}
+	c.client = access.Client{ID: c.server.lastID.Add(1), Remote: c.peer.Address, Container: remote.ContainerID, Rights: c.user}
+	c.inCore = c.core.Connect(&c.client)
 	if !c.server.claim(c, remote.ContainerID, slices.Contains(remote.DesiredCapabilities, soleConnection)) {
 		refusal := amqp.Errorf(amqp.InvalidField, "the container id %s is in use by another connection", quote(remote.ContainerID))
 		refusal.Info = codec.Map{{Key: codec.Symbol("invalid-field"), Value: codec.Symbol("container-id")}}

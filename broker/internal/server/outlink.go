@@ -6,7 +6,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // An outLink is a link on which a client receives.
@@ -19,7 +19,7 @@ type outLink struct {
 	conn *conn
 	link *amqp.Link
 
-	consumer       *queue.Consumer
+	consumer       *core.Consumer
 	browsing       bool
 	temporary      string     // the node that lives as long as this link
 	defaultOutcome amqp.State // released or modified, if the source has one
@@ -27,9 +27,9 @@ type outLink struct {
 	number    uint64 // on the connection; the first half of every tag
 	lastTag   uint64
 	held      map[uint64]*held
-	pulled    []*queue.Delivery // and not yet sent
-	failure   error             // of the last send
-	batchSize int               // how many to pull, by how many fitted last time
+	pulled    []*core.Delivery // and not yet sent
+	failure   error            // of the last send
+	batchSize int              // how many to pull, by how many fitted last time
 
 	// In settled mode a message is removed first, and sent when that is on disk.
 	removing bool
@@ -129,7 +129,7 @@ func (l *outLink) end(ev *amqp.Event) (err error) {
 	}
 	l.returnUnsent()
 	if l.temporary != "" {
-		c.core.DeleteTemporary(l.temporary)
+		c.inCore.DeleteTemporary(l.temporary)
 	}
 	return err
 }

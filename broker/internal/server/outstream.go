@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/jpmq/jpmq/amqp"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // pieceSize leaves room for the frames' own bytes, so that a piece does not end in a tiny frame.
@@ -21,7 +21,7 @@ const pieceSize = largeRead - 1<<10
 //  3. In settled mode the last piece goes out only when the message's removal is on disk.
 //     So it arrives at most once, and is not lost with a client that leaves half way.
 type outStream struct {
-	source  *queue.Stream
+	source  *core.Stream
 	held    *held // listed in its link's only if the client is to settle it
 	unread  int
 	last    []byte // see 3
@@ -53,7 +53,7 @@ func (l *outLink) startStream() error {
 	if !l.browsing {
 		defer l.returnUnsent()
 	}
-	var source *queue.Stream
+	var source *core.Stream
 	var err error
 	c.withoutEngine(func() { source, err = c.core.Stream(d) })
 	if err != nil {
@@ -69,7 +69,7 @@ func (l *outLink) startStream() error {
 	return nil
 }
 
-func (l *outLink) openStream(d *queue.Delivery, source *queue.Stream) error {
+func (l *outLink) openStream(d *core.Delivery, source *core.Stream) error {
 	if err := l.checkSize(source.Size()); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (l *outLink) sendPiece() error {
 	defer largeBuffers.Put(buffer)
 	piece := buffer[:min(s.unread, pieceSize)]
 	_, err := io.ReadFull(s.source, piece)
-	if errors.Is(err, queue.ErrSkipped) {
+	if errors.Is(err, core.ErrSkipped) {
 		delete(l.held, s.held.tag)
 		l.link.Abort()
 		l.endStream()
@@ -111,7 +111,7 @@ func (l *outLink) sendPiece() error {
 	case l.sendsSettled() && !l.browsing:
 		s.last = bytes.Clone(piece)
 		s.source.Close()
-		l.remove([]queue.Settlement{{Delivery: s.held.delivery}})
+		l.remove([]core.Settlement{{Delivery: s.held.delivery}})
 		return nil
 	default:
 		defer l.endStream()

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // maxBatch bounds how many messages a link takes from its queue ahead of writing them.
@@ -57,7 +57,7 @@ func (c *conn) pullRound() (links []*outLink, large *outLink) {
 
 func (c *conn) sendRound(links []*outLink) {
 	served := 0
-	err := c.core.Render(func(r *queue.Renderer) {
+	err := c.core.Render(func(r *core.Renderer) {
 		for ; served < len(links) && !c.congested(); served++ {
 			links[served].failure = links[served].send(r)
 		}
@@ -104,9 +104,9 @@ func (l *outLink) pull() (err error) {
 }
 
 // send writes as many of the pulled messages as fit, up to the first large one.
-func (l *outLink) send(r *queue.Renderer) error {
+func (l *outLink) send(r *core.Renderer) error {
 	offered := l.pulled[:min(l.room(), len(l.pulled))]
-	if i := slices.IndexFunc(offered, (*queue.Delivery).Large); i >= 0 {
+	if i := slices.IndexFunc(offered, (*core.Delivery).Large); i >= 0 {
 		offered = offered[:i]
 	}
 	send := l.sendUnsettled
@@ -127,16 +127,16 @@ func (l *outLink) send(r *queue.Renderer) error {
 // keeps nothing from the others.
 func (l *outLink) returnUnsent() {
 	for _, d := range l.pulled {
-		l.conn.settlements = append(l.conn.settlements, queue.Settlement{Delivery: d, Outcome: queue.Outcome{Verdict: queue.Unsent}})
+		l.conn.settlements = append(l.conn.settlements, core.Settlement{Delivery: d, Outcome: core.Outcome{Verdict: core.Unsent}})
 	}
 	l.pulled = slices.Delete(l.pulled, 0, len(l.pulled))
 	l.conn.flush()
 }
 
 // render is Renderer.Each, but stops at a message that emit fails on, which does not count.
-func (l *outLink) render(r *queue.Renderer, ds []*queue.Delivery, emit func(*queue.Delivery, []byte) (more bool, err error)) (int, error) {
+func (l *outLink) render(r *core.Renderer, ds []*core.Delivery, emit func(*core.Delivery, []byte) (more bool, err error)) (int, error) {
 	var failure error
-	n := r.Each(ds, func(d *queue.Delivery, payload []byte) (more bool) {
+	n := r.Each(ds, func(d *core.Delivery, payload []byte) (more bool) {
 		failure = l.checkSize(len(payload))
 		if failure != nil {
 			return false
@@ -150,8 +150,8 @@ func (l *outLink) render(r *queue.Renderer, ds []*queue.Delivery, emit func(*que
 	return n, failure
 }
 
-func (l *outLink) sendUnsettled(r *queue.Renderer, ds []*queue.Delivery) (int, error) {
-	return l.render(r, ds, func(d *queue.Delivery, payload []byte) (bool, error) {
+func (l *outLink) sendUnsettled(r *core.Renderer, ds []*core.Delivery) (int, error) {
+	return l.render(r, ds, func(d *core.Delivery, payload []byte) (bool, error) {
 		wire, err := l.transfer(payload, false)
 		if err != nil {
 			return false, err
@@ -162,12 +162,12 @@ func (l *outLink) sendUnsettled(r *queue.Renderer, ds []*queue.Delivery) (int, e
 	})
 }
 
-func (l *outLink) sendSettled(r *queue.Renderer, ds []*queue.Delivery) (int, error) {
-	var accepted []queue.Settlement
+func (l *outLink) sendSettled(r *core.Renderer, ds []*core.Delivery) (int, error) {
+	var accepted []core.Settlement
 	size := 0
-	n, err := l.render(r, ds, func(d *queue.Delivery, payload []byte) (bool, error) {
+	n, err := l.render(r, ds, func(d *core.Delivery, payload []byte) (bool, error) {
 		l.removed = append(l.removed, bytes.Clone(payload))
-		accepted = append(accepted, queue.Settlement{Delivery: d})
+		accepted = append(accepted, core.Settlement{Delivery: d})
 		size += len(payload)
 		return size < outputTarget, nil
 	})
@@ -181,7 +181,7 @@ func (l *outLink) sendSettled(r *queue.Renderer, ds []*queue.Delivery) (int, err
 }
 
 // remove consumes messages ahead of sending them, and rests the link until that is on disk.
-func (l *outLink) remove(accepted []queue.Settlement) {
+func (l *outLink) remove(accepted []core.Settlement) {
 	l.removing = true
 	l.conn.core.Settle(accepted, l.conn.whenSynced(func() {
 		l.removing = false

@@ -7,24 +7,24 @@ import (
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // A relay routes the messages of a link without an address, by their to field.
 type relay struct {
-	producers map[relayKey]*queue.Producer
+	producers map[relayKey]*core.Producer
 }
 
 type relayKey struct {
 	to   string
-	kind queue.Kind
+	kind core.Kind
 }
 
 // relayMemory bounds the producers that a relay keeps for reuse. A server of
 // requests sends to a new temporary queue for every client.
 const relayMemory = 64
 
-func (r *relay) route(c *conn, m *message.Message, base options) (name string, p *queue.Producer, err error) {
+func (r *relay) route(c *conn, m *message.Message, base options) (name string, p *core.Producer, err error) {
 	key := relayKey{string(m.Property(message.To).Bytes()), jmsKind(m)}
 	if p = r.producers[key]; p != nil && p.Err() == nil {
 		return "", p, nil
@@ -41,14 +41,14 @@ func (r *relay) route(c *conn, m *message.Message, base options) (name string, p
 	case to.Name == defineAddress || to.Name == txnAddress:
 		return to.Name, nil, nil
 	}
-	if p, err = c.core.OpenProducer(&c.client, to.Address, func() {}); err != nil {
+	if p, err = c.inCore.OpenProducer(to.Address, func() {}); err != nil {
 		return "", nil, err
 	}
 	if len(r.producers) >= relayMemory {
 		r.close()
 	}
 	if r.producers == nil {
-		r.producers = map[relayKey]*queue.Producer{}
+		r.producers = map[relayKey]*core.Producer{}
 	}
 	r.producers[key] = p
 	return "", p, nil
@@ -63,14 +63,14 @@ func withDeliveryTag(err *amqp.Error, tag []byte) *amqp.Error {
 }
 
 // jmsKind reads the annotation by which JMS says what kind of destination to is.
-func jmsKind(m *message.Message) queue.Kind {
+func jmsKind(m *message.Message) core.Kind {
 	const topic, temporaryTopic = 1, 3
 	v, _ := m.Annotation("x-opt-jms-dest")
 	if n, ok := v.Int(); ok && (n == topic || n == temporaryTopic) {
-		return queue.TopicKind
+		return core.TopicKind
 	}
 	// Not QueueKind: a message that is passed on may still carry its first sender's annotation.
-	return queue.AnyKind
+	return core.AnyKind
 }
 
 func (r *relay) close() {

@@ -15,8 +15,10 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/server"
 	"github.com/jpmq/jpmq/persist"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -44,14 +46,14 @@ type rig struct {
 	address  string
 	logs     *observer.ObservedLogs
 	store    *gatedStore
-	core     *queue.Core
+	core     *core.Core
 	server   *server.Server
 	stop     func()
 }
 
 type settings struct {
 	server.Config
-	core queue.Config
+	core core.Config
 }
 
 // start runs a parallel test's broker, with the usual definitions.
@@ -63,7 +65,7 @@ func start(t *testing.T, adjust ...func(*settings)) *rig {
 			MessageSize: 64 << 20, PendingBytes: 1 << 30, Connections: 1000, Links: 1000,
 			HandshakeTimeout: patience, IdleTimeout: 2 * patience,
 		},
-		queue.Config{Clock: queue.SystemClock{}, Limits: queue.Limits{
+		core.Config{Clock: core.SystemClock{}, Limits: core.Limits{
 			Depth: 128, ExpressionSize: 64 << 10, DefinitionSize: 4 << 20, Steps: 1e7, Views: 1000,
 			ViewMemory: 1 << 30, TransactionSize: 256 << 20, StagedBytes: 1 << 30,
 		}},
@@ -83,12 +85,12 @@ func (r *rig) open() {
 	cfg.Log = zap.New(sink)
 	cfg.SpoolDir = cmp.Or(cfg.SpoolDir, r.dir)
 	cfg.core.Log = cfg.Log
-	cfg.core.OpenStore = func(replay queue.Replay) (_ queue.Store, err error) {
+	cfg.core.OpenStore = func(replay journal.Replay) (_ journal.Log, err error) {
 		store.Store, err = persist.Open(r.dir, persist.Options{}, replay)
 		return store, err
 	}
 	var err error
-	cfg.Core, err = queue.Open(cfg.core)
+	cfg.Core, err = core.Open(cfg.core)
 	check(t, err)
 	cfg.Users, err = auth.Open(r.dir, cfg.Log)
 	check(t, err)
@@ -112,7 +114,8 @@ func (r *rig) open() {
 
 func (r *rig) define(text string) {
 	r.t.Helper()
-	check(r.t, r.core.Define(&queue.Client{}, source.New("", text)))
+	_, err := r.core.Define(r.t.Context(), &access.Client{}, source.New("", text))
+	check(r.t, err)
 }
 
 func (r *rig) restart() {

@@ -19,13 +19,14 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/amqp"
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // Config is what a server needs. Every limit must be positive.
 type Config struct {
-	Core        *queue.Core
+	Core        *core.Core
 	Users       *auth.Directory
 	Log         *zap.Logger
 	TraceFrames bool
@@ -156,7 +157,7 @@ func (s *Server) release(c *conn) {
 
 // A Connection describes an open connection.
 type Connection struct {
-	queue.Client
+	access.Client
 	Opened time.Time
 }
 

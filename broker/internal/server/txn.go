@@ -5,13 +5,13 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // A txn is an open transaction of either form: declared through the standard
 // coordinator (coordinator.go), or begun by name over $txn (namedtxn.go).
 type txn struct {
-	core  *queue.Txn
+	core  *core.Txn
 	owner *inLink
 	id    string // if declared
 	sends int64
@@ -22,7 +22,7 @@ type txn struct {
 // A part is a delivery's outcome in a transaction.
 type part struct {
 	state   amqp.State
-	outcome queue.Outcome
+	outcome core.Outcome
 	// otherwise is an outcome outside the transaction that came while the delivery was
 	// in it. It counts if the transaction fails.
 	otherwise *part
@@ -37,7 +37,7 @@ func (c *conn) begin(owner *inLink) (*txn, error) {
 	if c.declared == nil {
 		c.declared, c.named = map[string]*txn{}, map[string]*txn{}
 	}
-	return &txn{core: c.core.Begin(), owner: owner}, nil
+	return &txn{core: c.inCore.Begin(), owner: owner}, nil
 }
 
 // transactionOf returns the transaction that a send joins, if any.
@@ -72,13 +72,13 @@ func (c *conn) doom(id string, cause error) {
 }
 
 // stage adds a send to a transaction, and tells the client what a commit will do with it.
-func (l *inLink) stage(t *txn, d *amqp.Delivery, send *queue.Send) {
+func (l *inLink) stage(t *txn, d *amqp.Delivery, send *core.Send) {
 	t.sends++
 	t.core.Send(send)
 	l.answerIn(t.id, d, send.Err)
 }
 
-func (t *txn) add(h *held, state amqp.State, outcome queue.Outcome) {
+func (t *txn) add(h *held, state amqp.State, outcome core.Outcome) {
 	if h.txn == nil {
 		h.txn, t.order = t, append(t.order, h)
 		t.core.Pledge(h.delivery)
@@ -92,11 +92,11 @@ func (t *txn) add(h *held, state amqp.State, outcome queue.Outcome) {
 // commit ends a transaction that is no longer listed as open, and calls reply when
 // its fate is on disk and its deliveries are dealt with.
 func (c *conn) commit(t *txn, reply func(error)) {
-	settlements := make([]queue.Settlement, len(t.order))
+	settlements := make([]core.Settlement, len(t.order))
 	for i, h := range t.order {
-		settlements[i] = queue.Settlement{Delivery: h.delivery, Outcome: t.parts[h].outcome}
+		settlements[i] = core.Settlement{Delivery: h.delivery, Outcome: t.parts[h].outcome}
 	}
-	t.core.Commit(settlements, func(err error) {
+	done := func(err error) {
 		c.post(func() {
 			c.synced(err, func() {
 				if err == nil {
@@ -107,7 +107,8 @@ func (c *conn) commit(t *txn, reply func(error)) {
 				reply(err)
 			})
 		})
-	})
+	}
+	c.withoutEngine(func() { t.core.Commit(settlements, done) })
 }
 
 func (t *txn) settleParts() {
@@ -127,7 +128,7 @@ func (t *txn) settleParts() {
 
 // rollBack ends a transaction that is no longer listed as open.
 func (c *conn) rollBack(t *txn, orderly bool) {
-	t.core.Rollback()
+	c.withoutEngine(t.core.Rollback)
 	c.returnParts(t, orderly)
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/broker/internal/queue"
+	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
 // reportUnstored is the capability by which a sender asks to be told of the sends
@@ -19,7 +19,7 @@ const (
 
 // unstoredReport returns the outcome that says why a send that succeeded was not
 // stored, if it was not.
-func unstoredReport(s *queue.Send) (_ amqp.State, unstored bool) {
+func unstoredReport(s *core.Send) (_ amqp.State, unstored bool) {
 	var why codec.Map
 	switch {
 	case s.RepeatOf != 0:

@@ -1,0 +1,114 @@
+// Package annotation knows the message annotations that the broker reads and writes.
+//
+// What the broker or a consumer adds to a message is kept apart from its bytes, in a
+// [Set], and merged in on the way out.
+package annotation
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/broker/internal/fault"
+)
+
+// The keys.
+const (
+	Priority       = "x-opt-jpmq-priority"
+	Type           = "x-opt-jpmq-type"
+	Extends        = "x-opt-jpmq-extends"
+	DeadReason     = "x-opt-jpmq-dead-reason"
+	DeadFrom       = "x-opt-jpmq-dead-from"
+	AbsoluteExpiry = "x-opt-jpmq-absolute-expiry-time"
+	DeliveryTime   = "x-opt-delivery-time"
+	DeliveryDelay  = "x-opt-delivery-delay"
+)
+
+// largestSet bounds what consumers can add to one entry, which is kept in memory.
+const largestSet = 64 << 10
+
+// A Set is encoded keys and values in turn. It never changes.
+type Set []byte
+
+// A Death says why and where a message died.
+type Death struct{ Reason, From string }
+
+// WithDeath returns the set of a dead letter.
+func (s Set) WithDeath(d Death) Set {
+	s = s.with(codec.AppendSymbol(nil, DeadReason), codec.AppendString(nil, d.Reason))
+	return s.with(codec.AppendSymbol(nil, DeadFrom), codec.AppendString(nil, d.From))
+}
+
+// CutDeath is the reverse of WithDeath.
+func (s Set) CutDeath() (d Death, rest Set) {
+	for k, v := range s.pairs() {
+		key, _, _ := codec.Read(k)
+		value, _, _ := codec.Read(v)
+		switch {
+		case key.Is(DeadReason):
+			d.Reason = string(value.Bytes())
+		case key.Is(DeadFrom):
+			d.From = string(value.Bytes())
+		default:
+			rest = append(append(rest, k...), v...)
+		}
+	}
+	return d, rest
+}
+
+// Merge returns the set with the map that a consumer gave in an outcome.
+func (s Set) Merge(added codec.Value, deadLetter bool) (Set, error) {
+	merged := s
+	for items := added.Items(); items.Len() >= 2 && len(merged) <= largestSet; {
+		key, _ := items.Next()
+		value, _ := items.Next()
+		if deadLetter && key.Is(DeadFrom) {
+			// A replay goes there with an operator's rights, so it is not for a consumer to choose.
+			if death, _ := s.CutDeath(); !value.Is(death.From) {
+				return nil, fault.Errorf(fault.Invalid, "an outcome cannot change the %s of a dead letter", DeadFrom)
+			}
+		}
+		switch key.Kind() {
+		case codec.KindString, codec.KindSymbol: // rhea and go-amqp let users give strings
+			merged = merged.with(codec.AppendSymbol(nil, string(key.Bytes())), codec.AppendValue(nil, value))
+		case codec.KindUlong:
+			merged = merged.with(codec.AppendValue(nil, key), codec.AppendValue(nil, value))
+		default:
+			return nil, fault.Errorf(fault.Invalid, "an annotation's key must be a symbol or a ulong, got %s", fault.Describe(key))
+		}
+	}
+	if len(merged) > largestSet {
+		return nil, fault.Errorf(fault.Exhausted, "outcomes may add at most %d bytes of annotations to a message", largestSet)
+	}
+	return merged, nil
+}
+
+// with returns a copy of the set in which an encoded key has an encoded value.
+func (s Set) with(key, value []byte) Set {
+	out := make(Set, 0, len(s)+len(key)+len(value))
+	for k, v := range s.pairs() {
+		if !bytes.Equal(k, key) {
+			out = append(append(out, k...), v...)
+		}
+	}
+	return append(append(out, key...), value...)
+}
+
+func (s Set) pairs() iter.Seq2[[]byte, []byte] {
+	next := func() []byte {
+		_, rest, err := codec.Read(s)
+		if err != nil {
+			rest = nil
+		}
+		value := s[:len(s)-len(rest)]
+		s = rest
+		return value
+	}
+	return func(yield func(key, value []byte) bool) {
+		for len(s) > 0 {
+			if key := next(); !yield(key, next()) {
+				return
+			}
+		}
+	}
+}

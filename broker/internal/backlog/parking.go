@@ -1,0 +1,87 @@
+package backlog
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/jpmq/jpmq/broker/internal/rank"
+)
+
+// A parkedItem is an item that is out of its view until its entry is eligible again.
+type parkedItem struct {
+	view      *View
+	partition string
+	item      rank.Item
+	blocked   bool // it is in view.blocked
+}
+
+// size allows for the unused end of the slice that the item is in.
+func (p *parkedItem) size() int64 { return int64(unsafe.Sizeof(*p))*3/2 + p.item.BorrowedSize() }
+
+// park moves an item from the view to its entry, unless it is there already.
+func (v *View) park(partition string, it rank.Item) {
+	p := parkedItem{view: v, partition: partition, item: it.Clone()}
+	if !v.items.Delete(it) {
+		return
+	}
+	x := v.backlog.entries.editExtra(it.Slot)
+	if x.older != 0 {
+		p.blocked = true
+		v.blocked.Insert(it)
+	}
+	x.parked = append(x.parked, p)
+	v.parkedBytes += p.size()
+	v.recharge()
+}
+
+// unpark returns an entry's items to their views, if it is eligible.
+func (b *Backlog) unpark(slot uint32) {
+	if !b.entries.hasExtra(slot) || !b.Eligible(slot) {
+		return
+	}
+	x := b.entries.editExtra(slot)
+	for i := range x.parked {
+		p := &x.parked[i]
+		p.leave()
+		p.view.insert(p.view.lanes[p.partition], p.item)
+	}
+	x.parked = slices.Delete(x.parked, 0, len(x.parked))
+	if x.empty() {
+		b.entries.dropExtra(slot)
+	}
+}
+
+// discardParked drops the items of an entry that is being removed.
+func (b *Backlog) discardParked(slot uint32) {
+	parked := b.entries.extra(slot).parked
+	for i := range parked {
+		p := &parked[i]
+		p.leave()
+		// A message in several partitions may leave others behind, so only a view
+		// without partitions can be sure that this removal left nothing stale.
+		if p.partition == "" {
+			p.view.sweptAt++
+		}
+	}
+}
+
+// leave undoes what park did to the view.
+func (p *parkedItem) leave() {
+	if p.blocked {
+		p.view.blocked.Delete(p.item)
+	}
+	p.view.parkedBytes -= p.size()
+	p.view.recharge()
+}
+
+// discardOrphans drops an entry's parked items whose views were dropped.
+func (b *Backlog) discardOrphans(slot uint32) {
+	if !b.entries.hasExtra(slot) {
+		return
+	}
+	x := b.entries.editExtra(slot)
+	x.parked = slices.DeleteFunc(x.parked, func(p parkedItem) bool { return p.view.state == Dropped })
+	if cap(x.parked) > 2*len(x.parked) {
+		x.parked = append([]parkedItem(nil), x.parked...)
+	}
+}

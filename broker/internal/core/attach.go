@@ -1,0 +1,140 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/defs"
+	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/typesys/source"
+)
+
+// A Request describes the consumer that a link wants.
+type Request struct {
+	Address
+	SP, Selector, OF string
+	Copy             bool // browse a queue or view; means nothing on a topic
+	NoLocal          bool
+	Subscription     Subscription // used if the address is a topic
+	// Wake is called when a Pull would have news.
+	Wake func()
+}
+
+// An attachment is one try at starting a consumer. It looks up the address with the
+// lock, compiles without it, and then joins unless the definitions have changed meanwhile.
+type attachment struct {
+	*Consumer
+	asked  rules.Query
+	whyNot string // a node is not to be created for it
+
+	node     *node
+	def      *defs.Queue
+	rules    *rules.Rules
+	viaDef   *defs.View
+	viaQuery rules.Query
+	held     []uint16
+
+	sub *subscription // what it asks of a topic
+}
+
+var errRedefined = errors.New("the definitions changed meanwhile")
+
+// Attach starts a consumer. It gets nothing until it pulls.
+func (conn *Connection) Attach(req Request) (*Consumer, error) {
+	c := conn.core
+	if err := conn.client.CheckUse(auth.Receive, req.Name); err != nil {
+		return nil, err
+	}
+	asked, err := rules.ParseQuery(req.Type, req.SP, req.Selector, req.OF, c.cfg.Limits.Expression())
+	if err != nil {
+		return nil, err
+	}
+	whyNot := ""
+	if asked.ReadsBody() {
+		whyNot = "a link that reads the body creates nothing"
+	} else if _, err := asked.Compile(rules.Untyped); err != nil {
+		return nil, err // found before a node is created for it
+	}
+	for {
+		a := &attachment{Consumer: &Consumer{conn: conn, request: req}, asked: asked, whyNot: whyNot}
+		switch err := a.try(); {
+		case err == nil:
+			return a.Consumer, nil
+		case !errors.Is(err, errRedefined):
+			return nil, c.Disclose(conn.client, err)
+		}
+	}
+}
+
+// try takes the lock.
+func (a *attachment) try() error {
+	space := &a.conn.core.space
+	if err := space.withRoom(a.lookUp); err != nil {
+		return err
+	}
+	compile := a.compileForQueue
+	if a.node.queue == nil {
+		compile = a.compileForTopic
+	}
+	if err := compile(); err != nil {
+		return err
+	}
+	return space.withRoom(a.finish)
+}
+
+func (a *attachment) lookUp() (err error) {
+	c, req := a.conn.core, &a.request
+	a.via = c.directory.definedViews[req.Name]
+	switch {
+	case a.via != nil && req.Kind == TopicKind:
+		return fault.Errorf(fault.Invalid, "the link asks for a topic, but %s is a view", source.Quote(req.Name))
+	case a.via != nil:
+		a.node, a.viaDef, a.viaQuery = a.via.view.queue.node, a.via.def, a.via.query
+	default:
+		if a.node, err = c.directory.findOrCreate(a.conn.client, req.Address, a.whyNot); err != nil {
+			return err
+		}
+	}
+	n := a.node
+	if n.owner != nil && n.owner != a.conn {
+		return fault.Errorf(fault.Locked, "temporary %s belongs to another connection", n)
+	}
+	a.def, a.rules = n.def, c.rules
+	if n.queue != nil {
+		a.held = n.queue.heldTypes()
+	}
+	return nil
+}
+
+// compileForQueue does not need the lock.
+func (a *attachment) compileForQueue() (err error) {
+	if a.request.NoLocal {
+		return fault.Errorf(fault.Invalid, "the no-local filter works only on topics, and this is %s", a.node)
+	}
+	query, err := a.rules.Within(a.viaQuery, a.asked)
+	if err != nil {
+		return err
+	}
+	a.browsing = a.request.Copy
+	a.query, a.program, err = a.rules.CompileFor(query, a.def, a.held)
+	return err
+}
+
+func (a *attachment) finish() error {
+	c, n := a.conn.core, a.node
+	via := c.directory.definedViews[a.request.Name]
+	if n.deleted || n.def != a.def || !c.rules.Current(a.program.Type) || via != a.via || via != nil && via.def != a.viaDef {
+		return errRedefined
+	}
+	if a.sub != nil {
+		return a.subscribe()
+	}
+	if n.queue.needsNewView(a.program) {
+		if err := c.views.makeRoom(1); err != nil {
+			return err
+		}
+	}
+	a.join(n.queue)
+	return nil
+}

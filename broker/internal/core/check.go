@@ -1,0 +1,252 @@
+package core
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jpmq/jpmq/broker/internal/defs"
+	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/typesys/source"
+)
+
+// check says why the plan cannot be installed now, apart from what only a survey can tell.
+func (p *plan) check() error {
+	c := p.core
+	p.verdict = verdict{author: p.by, text: p.src}
+	p.redefined, p.evicted = map[*node]*defs.Queue{}, map[*Consumer]error{}
+	p.replaced, p.adopting = nil, nil
+	if p.drop != nil {
+		if err := p.drop.check(c); err != nil {
+			return err
+		}
+	}
+	p.checkDeadLetterNames()
+	for _, n := range p.affectedNodes() {
+		p.about(p.by.Sees, n.name, func() { p.checkNode(n) })
+	}
+	newViews := p.checkViews()
+	if err := p.err(); err != nil {
+		return err
+	}
+	for _, n := range p.replaced {
+		if err := n.checkDeletable(); err != nil {
+			return err
+		}
+	}
+	if err := c.views.checkRoom(newViews); err != nil {
+		return err
+	}
+	return c.space.admit(p.cost)
+}
+
+func (n *node) checkDeletable() error {
+	for _, q := range n.queues() {
+		if err := q.checkDeletable(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// affectedNodes returns those to check, by name, so that errors do not depend on chance.
+func (p *plan) affectedNodes() (nodes []*node) {
+	all := p.core.directory.nodes
+	names := p.diff.Nodes
+	if p.diff.Outdated { // any node may hold a type, or have a link that names it
+		names = slices.Clone(names)
+		for name, n := range all {
+			if n.queue == nil || n.queue.size()+len(n.queue.consumers)+len(n.producers) > 0 {
+				names = append(names, name)
+			}
+		}
+		slices.Sort(names)
+		names = slices.Compact(names)
+	}
+	for _, name := range names {
+		if n := all[name]; n != nil && (p.drop == nil || n != p.drop.node) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// checkDeadLetterNames makes sure that every dead letter will find a queue.
+func (p *plan) checkDeadLetterNames() {
+	const reserved = "names that end in " + rules.DeadSuffix + " are for dead-letter queues"
+	catalog := p.next.Catalog
+	for _, name := range p.diff.Nodes {
+		def, isReserved := catalog.Queues[name], strings.HasSuffix(name, rules.DeadSuffix)
+		if v := catalog.Views[name]; v != nil && isReserved {
+			p.refuse(v.At, reserved)
+		}
+		if def == nil {
+			continue
+		}
+		if def.Topic && isReserved {
+			p.refuse(def.At, reserved)
+		}
+		// The catalog knows of defined topics, but not of those that were created on first use.
+		if target := p.core.directory.nodes[def.DeadLetter]; target != nil && target.queue == nil && p.isTopic(target.name) {
+			p.about(p.by.Sees, name, func() {
+				p.refuse(def.At, "the dead_letter of %s must be a queue, but %s is a topic", source.Quote(name), source.Quote(target.name))
+			})
+		}
+	}
+}
+
+func (p *plan) isTopic(name string) bool {
+	def := p.definitionOf(name)
+	return def != nil && def.Topic
+}
+
+func (p *plan) checkNode(n *node) {
+	def := p.definitionOf(n.name)
+	if def == nil || def.Topic != n.def.Topic {
+		p.checkReplacement(n, def)
+		return
+	}
+	if def != n.def {
+		p.redefined[n] = def
+	}
+	defined := p.next.Catalog.Queues[n.name] != nil
+	if defined && p.adopts(n) {
+		p.adopting = append(p.adopting, n)
+	}
+	for _, q := range n.queues() {
+		if defined {
+			p.checkBacklog(q, def)
+		}
+		if q.sub != nil {
+			p.checkSubscription(q.sub, def)
+		}
+		for k := range q.consumers {
+			p.checkConsumer(k, def)
+		}
+	}
+}
+
+// adopts reports whether an untyped node gains an ACCEPT, and so must type its messages.
+func (p *plan) adopts(n *node) bool {
+	def := p.next.Catalog.Queues[n.name]
+	return def != nil && len(def.Accepts) > 0 && len(n.def.Accepts) == 0 && def.Topic == n.def.Topic
+}
+
+func (p *plan) checkReplacement(n *node, by *defs.Queue) {
+	var at defs.Place
+	if by != nil {
+		at = by.At
+	} else {
+		at = p.next.Catalog.Views[n.name].At
+	}
+	for _, q := range n.queues() {
+		switch {
+		case q.size() > 0:
+			p.refuse(at, "cannot replace %s by something of another kind while it holds %s", q, fault.Plural(q.size(), "message"))
+		case q.sub != nil && q.sub.durable:
+			p.refuse(at, "cannot replace %s by something of another kind while it has the durable subscription %s", n, source.Quote(q.sub.spec.Name))
+		}
+	}
+	p.replaced = append(p.replaced, n)
+}
+
+func (p *plan) checkBacklog(q *queue, def *defs.Queue) {
+	if q.size() == 0 {
+		return
+	}
+	old, held := q.def(), fault.Plural(q.size(), "message")
+	switch {
+	case def.KeyText != old.KeyText:
+		p.refuse(def.At, "group_by, dedup_by and last_value_by change only while a queue is empty, and %s holds %s", q, held)
+	case def.Durable != old.Durable:
+		p.refuse(def.At, "durable changes only while a queue is empty, and %s holds %s", q, held)
+	case len(old.Accepts) == 0 && len(def.Accepts) > 0 && q.staged > 0:
+		p.refuse(def.At, "%s cannot gain an ACCEPT while an open transaction has sent to it", q)
+	case len(def.Accepts) > 0 || q.node.origin != record.Generated: // which has no ACCEPT of its own to drop
+		p.checkAccepts(q, def)
+	}
+}
+
+// checkAccepts makes sure that a queue goes on accepting the types of its messages.
+func (p *plan) checkAccepts(q *queue, def *defs.Queue) {
+	for _, id := range slices.Sorted(slices.Values(q.heldTypes())) {
+		was, t := p.old.Type(id), p.next.Type(id)
+		accept := q.def().AcceptFor(was.Def)
+		if accept == nil || t == nil || def.AcceptFor(t.Def) != nil {
+			continue
+		}
+		held := fault.Plural(q.countOf(id), "message")
+		if def.AcceptFor(p.next.Named(accept.Type.Name).Def) == nil {
+			p.refuse(def.At, "cannot drop ACCEPT %s while %s holds %s of that type", accept.Type.Name, q, held)
+		} else {
+			p.refuse(p.next.Catalog.Types[t.Name].At, "%s must extend %s while %s holds %s of that type", t.Name, accept.Type.Name, q, held)
+		}
+	}
+}
+
+func (p *plan) checkSubscription(s *subscription, def *defs.Queue) {
+	if _, err := p.next.ReceivableType(s.query.Type, def, nil); err != nil {
+		if s.durable {
+			p.refuse(def.At, "this would break %s: %v", s.queue, err)
+		}
+		return // a plain one ends with its consumers, who are evicted
+	}
+	if p.next.Current(s.route.Type) {
+		return
+	}
+	if err := p.filterFor(s, def).err; err != nil {
+		p.refuseType(p.next.Catalog.Types[s.query.Type], s.queue.String(), err)
+	}
+}
+
+func (p *plan) checkConsumer(k *Consumer, def *defs.Queue) {
+	q := k.queue
+	if k.via != nil && p.endsView(k.via) {
+		return
+	}
+	if def != q.def() {
+		held := q.heldTypes()
+		if q.sub != nil {
+			held = nil
+		}
+		if _, err := p.next.ReceivableType(k.query.Type, def, held); err != nil {
+			p.evicted[k] = fault.Errorf(fault.Deleted, "%s was redefined: %w", q, err)
+			return
+		}
+	}
+	if p.next.Current(k.program.Type) {
+		return
+	}
+	if err := p.programFor(k, k.program.Type).err; err != nil {
+		p.about(p.by.MayInspect, k.request.Name, func() {
+			p.refuseType(p.next.Catalog.Types[k.query.Type], "a link attached to "+q.String(), err)
+		})
+	}
+}
+
+// endsView reports whether the plan drops a defined view or changes its meaning.
+func (p *plan) endsView(dv *definedView) bool {
+	def := p.next.Catalog.Views[dv.def.Name]
+	return def == nil || def.Canonical != dv.def.Canonical
+}
+
+// checkViews returns how many defined views are new.
+func (p *plan) checkViews() (added int) {
+	for _, name := range p.diff.Views {
+		existing := p.core.directory.definedViews[name]
+		if existing != nil && p.endsView(existing) {
+			for _, k := range existing.consumers() {
+				p.evicted[k] = fault.Errorf(fault.Deleted, "the view %s was redefined or dropped", source.Quote(name))
+			}
+		}
+		bound, stays := p.views[name]
+		if bound.err != nil {
+			p.about(p.by.Sees, name, func() { p.refuseView(p.next.Catalog.Views[name], bound.err) })
+		}
+		if stays && existing == nil {
+			added++
+		}
+	}
+	return added
+}

@@ -1,0 +1,220 @@
+package core
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/backlog"
+	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+)
+
+const (
+	// dispatchSlice bounds the steps of dispatching in one hold of the lock. Beyond it,
+	// each queue that was touched still gets leastDispatch.
+	dispatchSlice = 2 * sliceLength
+	leastDispatch = 8
+)
+
+// A Consumer takes or browses the messages of one queue.
+type Consumer struct {
+	// These never change once it is attached.
+	conn     *Connection
+	request  Request
+	queue    *queue
+	via      *definedView // if it is attached to one
+	query    rules.Query
+	browsing bool
+
+	program *rules.Program
+	view    *view
+	place   *backlog.Consumer
+
+	want      int
+	pulling   bool
+	outbox    []*Delivery
+	unsettled int       // against max_unsettled
+	holding   int       // the same, and those pledged to a transaction
+	sole      *Delivery // the one that it holds, if it has held no other meanwhile
+	err       error     // why it ended
+}
+
+// join puts a new consumer in line for the messages of a queue.
+func (k *Consumer) join(q *queue) {
+	k.queue, k.view = q, q.acquireView(k.program)
+	k.view.addConsumer(k)
+	k.place = k.view.Join(k, k.program.Partition, k.browsing)
+	if q.consumers == nil {
+		q.consumers, q.draining = map[*Consumer]struct{}{}, map[*Consumer]struct{}{}
+	}
+	q.consumers[k] = struct{}{}
+}
+
+// rejoin moves a consumer from a dropped view to its successor.
+func (k *Consumer) rejoin() {
+	old := k.view
+	k.view = k.queue.acquireView(k.program)
+	k.view.addConsumer(k)
+	k.place.MoveTo(k.view.View, k.program.Partition)
+	old.removeConsumer(k)
+	k.queue.touch()
+}
+
+// Browsing reports whether the consumer only looks.
+func (k *Consumer) Browsing() bool { return k.browsing }
+
+// Subscribed reports whether the consumer reads from a subscription.
+func (k *Consumer) Subscribed() bool { return k.queue.sub != nil }
+
+// Node describes what the consumer reads from.
+func (k *Consumer) Node() NodeInfo { return k.queue.node.info() }
+
+// Pull appends up to want deliveries to dst. If there are fewer, the consumer
+// waits in line for the rest, and Wake tells when to pull again.
+//
+// With drain it does not wait: dry is true if nothing more is to be had now. Only
+// while its order is not complete does a drain stay open, until a Wake.
+//
+// An error means that the consumer has ended, and says why.
+func (k *Consumer) Pull(dst []*Delivery, want int, drain bool) (_ []*Delivery, dry bool, err error) {
+	q, c := k.queue, k.queue.core
+	denied := k.conn.client.CheckUse(auth.Receive, k.request.Name)
+	c.lock()
+	defer c.unlock()
+	if denied != nil && k.err == nil {
+		k.evict(denied)
+	}
+	if k.err != nil {
+		return dst, false, k.err
+	}
+
+	k.want = max(0, want-len(k.outbox))
+	k.updateDemand()
+	k.pulling = true
+	q.dispatch(dispatchSlice)
+	k.pulling = false
+
+	n := min(want, len(k.outbox))
+	dst = append(dst, k.outbox[:n]...)
+	k.outbox = slices.Delete(k.outbox, 0, n)
+	delete(q.draining, k)
+	switch waits := drain && k.want > 0; {
+	case waits && k.exhausted():
+		dry, k.want = true, 0
+	case waits:
+		q.draining[k] = struct{}{}
+	}
+	if !k.browsing { // a browser cannot go back, so it keeps what it has seen for later credit
+		k.emptyOutbox()
+	}
+	k.updateDemand()
+	return dst, dry, nil
+}
+
+// updateDemand brings a consumer's place in line up to date with what it may take.
+func (k *Consumer) updateDemand() {
+	if k.err != nil {
+		return
+	}
+	limit := k.queue.def().MaxUnsettled
+	hasRoom := limit == 0 || k.unsettled < limit
+	k.place.SetWaiting(k.want > 0 && hasRoom && !k.isolating())
+	k.queue.touch()
+}
+
+// dispatch gives waiting consumers their messages, and returns how many steps it took.
+func (q *queue) dispatch(mostSteps int) (steps int) {
+	for ; steps < mostSteps && q.backlog.NeedsDispatch(); steps++ {
+		switch step := q.backlog.Dispatch(q.core.now); step.Action {
+		case backlog.Deliver:
+			step.To.Owner.(*Consumer).deliver(step.Slot, step.Isolated)
+		case backlog.Expire:
+			const weight = 4
+			q.expire(step.Slot)
+			steps += weight
+		}
+	}
+	if steps >= mostSteps {
+		q.backlog.Yield()
+	}
+	return steps
+}
+
+func (k *Consumer) deliver(slot uint32, isolated bool) {
+	d := k.newDelivery(slot)
+	k.outbox = append(k.outbox, d)
+	k.want--
+	if !k.browsing {
+		d.setCounted(true)
+		k.beginHold(d, isolated)
+	}
+	k.updateDemand()
+	if len(k.outbox) == 1 && !k.pulling {
+		k.wake()
+	}
+}
+
+func (k *Consumer) wake() { k.queue.core.effects.wake(k.request.Wake) }
+
+// exhausted reports whether a drain can be answered.
+func (k *Consumer) exhausted() bool { return k.place.Exhausted() && !k.queue.overdue }
+
+// wakeDrained wakes the consumers whose open drains can now be answered.
+func (q *queue) wakeDrained() {
+	if len(q.draining) == 0 {
+		return
+	}
+	for k := range q.draining {
+		if k.exhausted() {
+			delete(q.draining, k)
+			k.wake()
+		}
+	}
+}
+
+func (k *Consumer) emptyOutbox() {
+	for _, d := range k.outbox {
+		d.settle(Outcome{Verdict: Unsent})
+	}
+	k.outbox = slices.Delete(k.outbox, 0, len(k.outbox))
+}
+
+// refuse keeps a held message from the consumer for good.
+func (k *Consumer) refuse(ref backlog.Ref) {
+	if k.err == nil {
+		k.place.Refuse(ref)
+	}
+}
+
+// evict ends a consumer from the core's side.
+func (k *Consumer) evict(reason error) {
+	q := k.queue
+	k.err = reason
+	k.place.Leave()
+	k.view.removeConsumer(k)
+	delete(q.consumers, k)
+	delete(q.draining, k)
+	k.emptyOutbox()
+	q.backlog.ResumeStalled() // or its lane would stay listed
+	q.touch()
+	k.wake()
+}
+
+var errClosed = fault.Errorf(fault.Deleted, "the consumer is closed")
+
+// Close ends the consumer. Deliveries that it has pulled stay held until they are
+// settled. With unsubscribe, a durable subscription ends too; the error says why
+// it could not.
+func (k *Consumer) Close(unsubscribe bool) error {
+	q := k.queue
+	return q.core.space.withRoom(func() error {
+		if k.err == nil {
+			k.evict(errClosed)
+		}
+		if q.sub == nil || q.deleted {
+			return nil
+		}
+		return q.sub.leave(unsubscribe && errors.Is(k.err, errClosed))
+	})
+}

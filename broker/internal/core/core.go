@@ -1,0 +1,174 @@
+package core
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/oql"
+)
+
+// Limits bound what clients may ask of the core. Every one must be positive.
+type Limits struct {
+	Depth           int
+	ExpressionSize  int
+	DefinitionSize  int
+	Steps           int
+	Views           int
+	ViewMemory      int64
+	TransactionSize int64
+	// StagedBytes bounds all open transactions together, and apart from those all
+	// temporary queues together.
+	StagedBytes int64
+}
+
+// Expression returns the limits on the text of an expression.
+func (l Limits) Expression() oql.Limits { return oql.Limits{Size: l.ExpressionSize, Depth: l.Depth} }
+
+// Message returns the limits on the work for one message.
+func (l Limits) Message() ingest.Limits { return ingest.Limits{Depth: l.Depth, Steps: l.Steps} }
+
+// Config is what Open needs.
+type Config struct {
+	// OpenLog opens the store and replays it. The caller closes the store, after the core.
+	OpenLog      func(journal.Replay) (journal.Log, error)
+	Clock        Clock
+	Log          *zap.Logger
+	Limits       Limits
+	NoAutoCreate bool
+	// OnViewBuilt, if set, hears how long each new SP/OF pair took to build.
+	OnViewBuilt func(time.Duration)
+}
+
+// A Core holds every queue of one broker. Its methods may be called concurrently.
+type Core struct {
+	cfg      Config
+	tasks    background
+	overruns ingest.OverrunLog
+	// published is rules for those without the lock. It is nil while a definition is installed.
+	published atomic.Pointer[rules.Rules]
+
+	defining     *semaphore.Weighted // held for a whole definition or drop
+	largeCommits sync.RWMutex        // read by each large commit; written to change the rules
+
+	mu  sync.Mutex
+	now int64 // in milliseconds; it stands still while mu is held
+
+	journal     *journal.Journal
+	space       space
+	rules       *rules.Rules
+	typeRecords map[string]uint64
+	files       map[string]appliedFile
+	narrowings  int     // how often a type has changed so that a valid message might not be
+	survey      *survey // of a definition that is being checked against the backlog
+	gates       []*gate
+
+	directory  directory
+	views      viewCache
+	alarm      alarm
+	effects    effects
+	rejections rejectionLog
+	stalled    map[*queue]struct{} // see backlog.Backlog.Stalled
+
+	staged        int64  // the memory of the sends in open transactions
+	inTemporaries int64  // and of the messages in temporary queues
+	run           uint64 // the id of the record.Run
+	suspect       uint64 // see record.Run
+}
+
+// Open recovers a core from its store.
+func Open(cfg Config) (*Core, error) {
+	c := &Core{
+		cfg:         cfg,
+		overruns:    ingest.OverrunLog{Log: cfg.Log},
+		defining:    semaphore.NewWeighted(1),
+		typeRecords: map[string]uint64{},
+		files:       map[string]appliedFile{},
+		stalled:     map[*queue]struct{}{},
+	}
+	c.tasks.init()
+	c.space.init(c)
+	c.directory.init(c)
+	c.views.init(c)
+	c.alarm.core = c
+
+	err := recoverFromLog(c)
+	if err == nil {
+		err = c.Sync()
+	}
+	if err != nil {
+		c.stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close records a clean stop. Every consumer must be closed, and every delivery
+// settled, before it.
+func (c *Core) Close() error {
+	c.stop()
+	// Without room for the record, the next start takes this for a crash, which is safe.
+	_ = c.space.withRoom(func() error { return c.writeRun(true) })
+	return c.Sync()
+}
+
+// stop ends all background work. It takes the lock.
+func (c *Core) stop() {
+	c.lock()
+	c.tasks.cancel()
+	c.alarm.disarm()
+	c.mu.Unlock()
+	c.tasks.running.Wait()
+}
+
+// writeRun replaces the record that tells the next start how this run ended.
+func (c *Core) writeRun(stopped bool) error {
+	c.journal.Erase(c.run)
+	c.run = 0
+	data := record.Encode(record.Run{Stopped: stopped, Suspect: c.suspect})
+	if err := c.space.admit(journal.Cost(len(data))); err != nil {
+		return err
+	}
+	c.run = c.journal.Put(record.KindRun, data)
+	return nil
+}
+
+// Barrier calls done once everything that took effect so far is on disk.
+func (c *Core) Barrier(done func(error)) {
+	c.lock()
+	defer c.unlock()
+	c.journal.Flush(done)
+}
+
+// Sync waits for a Barrier.
+func (c *Core) Sync() error { return await(c.Barrier) }
+
+// await starts something that ends with a callback, and waits for that.
+func await(start func(done func(error))) error {
+	result := make(chan error, 1)
+	start(func(err error) { result <- err })
+	return <-result
+}
+
+// Rules returns the present definitions.
+func (c *Core) Rules() *rules.Rules {
+	if rs := c.published.Load(); rs != nil {
+		return rs
+	}
+	c.lock()
+	defer c.unlock()
+	return c.rules
+}
+
+// Limits returns those of the core's Config.
+func (c *Core) Limits() Limits { return c.cfg.Limits }
+
+// Now returns the time in milliseconds since 1970.
+func (c *Core) Now() int64 { return c.cfg.Clock.Now().UnixMilli() }

@@ -1,0 +1,140 @@
+package core
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/jpmq/jpmq/broker/internal/defs"
+	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/typesys/source"
+)
+
+// A node is a queue or topic with a name.
+type node struct {
+	// These never change.
+	core  *Core
+	id    uint64
+	name  string
+	queue *queue      // nil for a topic
+	owner *Connection // of a temporary node
+
+	routes atomic.Pointer[ingest.Routes]
+
+	def          *defs.Queue
+	origin       record.Origin
+	record       uint64
+	adoptThrough uint64 // see record.Node
+	subs         []*subscription
+	producers    map[*Producer]struct{}
+	deleted      bool
+	meter        meter
+}
+
+// String names the node in errors. It does not need the lock.
+func (n *node) String() string {
+	if n.queue == nil {
+		return "topic " + source.Quote(n.name)
+	}
+	return "queue " + source.Quote(n.name)
+}
+
+// queues returns the queues that follow the node's definition.
+func (n *node) queues() []*queue {
+	if n.queue != nil {
+		return []*queue{n.queue}
+	}
+	queues := make([]*queue, len(n.subs))
+	for i, s := range n.subs {
+		queues[i] = s.queue
+	}
+	return queues
+}
+
+// publishRoutes shows senders the node's present definition and subscriptions.
+func (n *node) publishRoutes() {
+	routes := &ingest.Routes{Def: n.def, To: make([]ingest.Route, 0, max(1, len(n.subs)))}
+	if q := n.queue; q != nil {
+		routes.To = append(routes.To, ingest.Route{Queue: q.id, Views: &q.published, Type: rules.Untyped})
+	}
+	for _, s := range n.subs {
+		routes.To = append(routes.To, s.route)
+	}
+	n.routes.Store(routes)
+}
+
+// snapshot returns the rules and the node's routes, both of one version. It takes the
+// lock only if a definition is being installed.
+func (n *node) snapshot() (*rules.Rules, *ingest.Routes) {
+	c := n.core
+	rs := c.published.Load()
+	routes := n.routes.Load()
+	if rs != nil && rs == c.published.Load() {
+		return rs, routes
+	}
+	c.lock()
+	defer c.unlock()
+	return c.rules, n.routes.Load()
+}
+
+func (n *node) encode() []byte {
+	r := record.Node{ID: n.id, Name: n.name, Origin: n.origin, Topic: n.def.Topic, AdoptThrough: n.adoptThrough}
+	if n.origin == record.Defined {
+		r.Text = n.def.Text
+	}
+	return record.Encode(r)
+}
+
+func (n *node) recordCost() int64 { return journal.Cost(len(n.encode())) }
+
+// nodeCost bounds the room for the record of a node with a definition.
+func nodeCost(def *defs.Queue) int64 {
+	return journal.Cost(len(record.Encode(record.Node{
+		ID: never, Name: def.Name, Origin: record.Automatic, Topic: true, Text: def.Text, AdoptThrough: never,
+	})))
+}
+
+// write replaces the node's record, for which there must be room.
+func (n *node) write() {
+	n.record = n.core.journal.Replace(n.record, record.KindNode, n.encode())
+	delete(n.core.space.unsavedNodes, n)
+}
+
+// rewrite is write, now or when there is room.
+func (n *node) rewrite() {
+	s := &n.core.space
+	if s.admit(n.recordCost()) == nil {
+		n.write()
+		return
+	}
+	s.noteUnsaved()
+	s.unsavedNodes[n] = struct{}{}
+}
+
+// deadLetter returns the name of the queue that takes the node's dead letters, if any does.
+func (n *node) deadLetter() string {
+	if n.origin == record.Temporary {
+		return ""
+	}
+	return n.def.DeadLetter
+}
+
+func (n *node) delete(reason error) {
+	c := n.core
+	for p := range n.producers {
+		p.evict(reason)
+	}
+	for _, s := range slices.Backward(n.subs) {
+		s.discard(reason)
+	}
+	if n.queue != nil {
+		n.queue.delete(reason)
+	}
+	n.subs, n.deleted = nil, true
+	n.publishRoutes()
+	c.journal.Erase(n.record)
+	delete(c.space.unsavedNodes, n)
+	delete(c.directory.nodes, n.name)
+}

@@ -1,0 +1,236 @@
+package core
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/jpmq/jpmq/broker/internal/backlog"
+	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/persist"
+)
+
+// A Snapshot is an entry as it stood for a moment, with what it takes to read its
+// message without the lock.
+type Snapshot struct {
+	backlog.Entry
+	backlog.Details
+	Slot        uint32
+	Blocked     bool // it waits behind an older message of its group
+	MessageType *rules.Type
+}
+
+func (q *queue) snapshot(slot uint32) Snapshot {
+	e := q.backlog.Entry(slot)
+	return Snapshot{
+		Entry: e, Details: q.backlog.Details(slot), Slot: slot,
+		Blocked: e.State == backlog.Waiting && !q.backlog.Eligible(slot), MessageType: q.core.rules.Type(e.Type),
+	}
+}
+
+// Ref names the entry.
+func (m *Snapshot) Ref() backlog.Ref { return backlog.Ref{Seq: m.Seq, Slot: m.Slot} }
+
+func (m *Snapshot) envelope() *ingest.Envelope {
+	return &ingest.Envelope{Type: m.MessageType, Priority: m.Priority, Enqueued: m.Enqueued, Dead: m.Dead(), Annotations: m.Annotations}
+}
+
+// A pass reads some of a queue's messages without the lock. It works in short turns, which
+// it takes with the other passes of its queue, as the queue does with other queues.
+type pass struct {
+	queue *queue
+	// It visits the entries in refs, and then those of the cursor, if it has one. Several
+	// passes may share a cursor.
+	refs   []backlog.Ref
+	cursor *backlog.Cursor
+
+	readsBodies bool
+	wants       func(m *Snapshot) bool // called with the lock
+	// visit is called without the lock. raw is valid during the call, unless readErr is set.
+	visit func(r *ingest.Reader, m *Snapshot, raw []byte, readErr error)
+	// check and apply, if set, are called with the lock before and after each turn.
+	check func() error
+	apply func()
+
+	slow          bool // its last evaluation took about a whole turn
+	unsyncedTurns int  // that have written
+}
+
+const (
+	turnEntries  = 512
+	turnBytes    = 4 << 20
+	turnDuration = 2 * time.Millisecond
+)
+
+var spareBatches = sync.Pool{New: func() any { return new([]Snapshot) }}
+
+// run takes the lock.
+func (p *pass) run(ctx context.Context) error {
+	for more := true; more; {
+		release, err := p.awaitTurn(ctx)
+		if err != nil {
+			return err
+		}
+		more, err = p.turn(ctx)
+		release()
+		if err != nil {
+			return err
+		}
+		if err := p.pause(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pause lets links come first, and keeps a pass that writes from running ahead of the disk.
+// It takes the lock.
+func (p *pass) pause() error {
+	if p.unsyncedTurns < sliceLength/turnEntries {
+		runtime.Gosched()
+		return nil
+	}
+	p.unsyncedTurns = 0
+	return p.queue.core.Sync()
+}
+
+func (p *pass) awaitTurn(ctx context.Context) (release func(), err error) {
+	tasks := &p.queue.core.tasks
+	turns := []*semaphore.Weighted{tasks.slowTurns, p.queue.cpuTurns, tasks.cpuTurns}
+	if !p.slow {
+		turns = turns[1:]
+	}
+	for i, turn := range turns {
+		if err := turn.Acquire(ctx, 1); err != nil {
+			releaseAll(turns[:i])
+			return nil, err
+		}
+	}
+	return func() { releaseAll(turns) }, nil
+}
+
+func releaseAll(turns []*semaphore.Weighted) {
+	for _, turn := range turns {
+		turn.Release(1)
+	}
+}
+
+func (p *pass) turn(ctx context.Context) (more bool, err error) {
+	c := p.queue.core
+	spare := spareBatches.Get().(*[]Snapshot)
+	defer func() {
+		clear(*spare)
+		spareBatches.Put(spare)
+	}()
+	if *spare, err = p.gather(ctx, (*spare)[:0]); err != nil {
+		return false, err
+	}
+	unvisited, err := p.visitSome(ctx, *spare)
+	if err != nil {
+		return false, err
+	}
+	refs := make([]backlog.Ref, len(unvisited))
+	for i := range unvisited {
+		refs[i] = unvisited[i].Ref()
+	}
+	if len(refs) > 0 {
+		p.refs = slices.Concat(refs, p.refs)
+	}
+
+	c.lock()
+	defer c.unlock()
+	if err := p.stillWanted(ctx); err != nil { // an evaluation may have been cut short
+		return false, err
+	}
+	if p.apply != nil {
+		p.apply()
+	}
+	if c.journal.Dirty() {
+		p.unsyncedTurns++
+	}
+	return len(p.refs) > 0 || p.cursor != nil && !p.cursor.Done(), nil
+}
+
+func (p *pass) stillWanted(ctx context.Context) error {
+	if err := ctx.Err(); err != nil || p.check == nil {
+		return err
+	}
+	return p.check()
+}
+
+// gather takes the lock, and appends the snapshots for one turn.
+func (p *pass) gather(ctx context.Context, batch []Snapshot) ([]Snapshot, error) {
+	q, c := p.queue, p.queue.core
+	c.lock()
+	defer c.unlock()
+	if err := p.stillWanted(ctx); err != nil {
+		return batch, err
+	}
+	if q.deleted {
+		p.refs, p.cursor = nil, nil
+	}
+	bytes := 0
+	offer := func(slot uint32, _ backlog.Entry) (more bool) {
+		batch = append(batch, q.snapshot(slot))
+		if m := &batch[len(batch)-1]; !p.wants(m) {
+			batch = batch[:len(batch)-1]
+		} else if p.readsBodies {
+			bytes += int(m.Size)
+		}
+		return len(batch) < turnEntries && bytes < turnBytes
+	}
+	if len(p.refs) == 0 && p.cursor != nil {
+		q.backlog.Scan(p.cursor, offer)
+	}
+	for looked, more := 0, true; more && len(p.refs) > 0 && looked < sliceLength; looked++ {
+		if ref := p.refs[0]; q.backlog.Has(ref) {
+			more = offer(ref.Slot, backlog.Entry{})
+		}
+		p.refs = p.refs[1:]
+	}
+	return batch, nil
+}
+
+// visitSome visits snapshots until the turn is over, and returns the rest. It does not need the lock.
+func (p *pass) visitSome(ctx context.Context, batch []Snapshot) (rest []Snapshot, err error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	c := p.queue.core
+	r := c.borrowReader()
+	defer spareReaders.Put(r)
+	r.Env.Cancel = ctx.Done()
+
+	start := time.Now()
+	visitAll := func(store *persist.Reader) {
+		const manySteps = 1000 // a cheap evaluation takes less time than reading the clock
+		for visited := 1; len(batch) > 0; visited++ {
+			m := &batch[0]
+			batch = batch[1:]
+			var raw []byte
+			var readErr error
+			if p.readsBodies {
+				raw, readErr = readBody(store, m.Memory, m.Body)
+			}
+			p.visit(r, m, raw, readErr)
+			if (visited%32 == 0 || r.Env.Steps() > manySteps) && time.Since(start) > turnDuration {
+				return
+			}
+		}
+	}
+	if p.readsBodies {
+		err = c.journal.Read(visitAll)
+	} else {
+		visitAll(nil)
+	}
+	p.slow = r.Env.Steps() > slowSteps
+	return batch, err
+}
+
+// slowSteps is an evaluation of about a turn's length.
+const slowSteps = 500_000

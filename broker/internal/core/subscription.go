@@ -1,0 +1,257 @@
+package core
+
+import (
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/oql"
+	"github.com/jpmq/jpmq/typesys/source"
+)
+
+// A Subscription says which of a topic's subscriptions a consumer reads from. One
+// that is neither durable nor shared is the consumer's alone, whatever its name.
+type Subscription struct {
+	Name    string
+	Durable bool
+	Shared  bool
+	Global  bool // named across containers, not within the client's
+}
+
+type subscriptionKey struct {
+	client, name string
+	durable      bool
+}
+
+func (s Subscription) key(by *access.Client) subscriptionKey {
+	if s.Global {
+		return subscriptionKey{"", s.Name, s.Durable}
+	}
+	return subscriptionKey{by.Container, s.Name, s.Durable}
+}
+
+// A subscription is a queue that is fed by a topic.
+type subscription struct {
+	// These never change.
+	spec    record.Subscription
+	durable bool
+	creator *access.Client // nil after a restart
+	query   rules.Query    // of what enters
+	queue   *queue
+
+	route ingest.Route
+	meter meter
+}
+
+func (s *subscription) key() subscriptionKey {
+	return subscriptionKey{s.spec.Client, s.spec.Name, s.durable}
+}
+
+func (s *subscription) named() bool { return s.durable || s.spec.Shared }
+
+// checkUse is for a client that found the subscription by its name, and so may not know its topic.
+func (s *subscription) checkUse(by *access.Client) error {
+	err := by.CheckUse(auth.Receive, s.spec.Topic)
+	if err != nil && !by.Sees(s.spec.Topic) {
+		return fault.Errorf(fault.Unauthorized, "user %s lacks the receive right on the topic of the subscription %s",
+			source.Quote(by.User()), source.Quote(s.spec.Name))
+	}
+	return err
+}
+
+// isLocal reports whether no-local keeps a sender's messages out. A durable subscription
+// outlives connections, so there it goes by container. It does not need the lock.
+func (s *subscription) isLocal(sender *access.Client) bool {
+	return sender == s.creator || s.durable && sender.Container == s.spec.Client
+}
+
+// compileForTopic makes the subscription that a link asks for. The link's type, SP and
+// selector decide what enters; its OF is its own. It does not need the lock.
+func (a *attachment) compileForTopic() error {
+	req := &a.request
+	entering, err := rules.Query{Type: a.asked.Type, Preds: a.asked.Preds}.WithImpliedType(a.def)
+	if err != nil {
+		return err
+	}
+	a.query, a.program, err = a.rules.CompileFor(rules.Query{Type: entering.Type, Order: a.asked.Order}, a.def, nil)
+	if err != nil {
+		return err
+	}
+	key := req.Subscription.key(a.conn.client)
+	a.sub = &subscription{
+		spec: record.Subscription{
+			Client: key.client, Name: key.name, Shared: req.Subscription.Shared, Topic: a.node.name,
+			Type: entering.Type, SP: req.SP, Selector: req.Selector, NoLocal: req.NoLocal,
+		},
+		durable: key.durable, creator: a.conn.client, query: entering,
+	}
+	a.sub.route.Type, a.sub.route.Filter, err = a.rules.CompileFilter(entering, a.def)
+	return err
+}
+
+// subscribe finds or makes the subscription, and joins it.
+func (a *attachment) subscribe() error {
+	c, topic, wanted := a.conn.core, a.node, a.sub
+	if wanted.durable && topic.origin == record.Temporary {
+		return fault.Errorf(fault.Invalid, "temporary %s cannot have durable subscriptions", topic)
+	}
+	var old *subscription
+	if wanted.named() {
+		old = c.directory.subscriptions[wanted.key()]
+	}
+	if old != nil {
+		if err := old.checkTakeover(a.conn.client, wanted); err != nil {
+			return err
+		}
+	}
+	resumes := old != nil && old.sameTerms(wanted)
+	if a.program.Index != nil && (!resumes || old.queue.needsNewView(a.program)) {
+		if err := c.views.makeRoom(1); err != nil {
+			return err
+		}
+	}
+	if resumes {
+		a.join(old.queue)
+		return nil
+	}
+	if err := topic.createSubscription(wanted, old); err != nil {
+		return err
+	}
+	a.join(wanted.queue)
+	return nil
+}
+
+// sameTerms reports whether two subscriptions take the same messages, however their
+// expressions are spelt.
+func (s *subscription) sameTerms(other *subscription) bool {
+	a, b := s.spec, other.spec
+	sameParts := (a.SP == "") == (b.SP == "")
+	a.SP, a.Selector = b.SP, b.Selector
+	return a == b && sameParts && slices.EqualFunc(s.query.Preds, other.query.Preds, func(x, y *oql.Expr) bool {
+		return x.String() == y.String()
+	})
+}
+
+// checkTakeover says why a client that asks for the subscription's name can neither
+// resume nor replace it. As JMS has it, asking for an idle one with other terms replaces it.
+func (s *subscription) checkTakeover(by *access.Client, wanted *subscription) error {
+	if err := s.checkUse(by); err != nil {
+		return err
+	}
+	switch busy := len(s.queue.consumers) > 0; {
+	case s.spec.Shared != wanted.spec.Shared:
+		return fault.Errorf(fault.Locked, "a shared and an unshared durable subscription cannot both be named %s", source.Quote(s.spec.Name))
+	case busy && !s.spec.Shared:
+		return fault.Errorf(fault.Locked, "%s has a consumer already", s.queue)
+	case s.sameTerms(wanted):
+		return nil
+	case busy:
+		return fault.Errorf(fault.Locked, "%s is in use with another topic, type, SP or selector", s.queue)
+	}
+	return s.queue.checkDeletable()
+}
+
+// createSubscription adds a subscription in place of old, which may be nil.
+func (n *node) createSubscription(s, old *subscription) error {
+	c := n.core
+	var data []byte
+	if s.durable {
+		data = record.Encode(s.spec)
+		if err := c.space.admit(journal.Cost(len(data))); err != nil {
+			return err
+		}
+	}
+	if old != nil {
+		log := c.cfg.Log.Info
+		if old.queue.size() > 0 {
+			log = c.cfg.Log.Warn
+		}
+		log("replacing a subscription whose terms changed", zap.Stringer("queue", old.queue), zap.Int("discarded", old.queue.size()))
+		old.delete(nil)
+	}
+	if s.durable {
+		n.addSubscription(c.journal.Put(record.KindSubscription, data), s)
+	} else {
+		n.addSubscription(c.journal.NextID(), s)
+	}
+	n.publishRoutes()
+	return nil
+}
+
+// addSubscription takes one whose route has its type and filter.
+func (n *node) addSubscription(id uint64, s *subscription) {
+	c := n.core
+	s.queue = c.directory.ensureQueue(id)
+	s.queue.open(n, s)
+	s.route.Queue, s.route.Views = id, &s.queue.published
+	s.route.Overruns = c.overruns.For(s.spec.SP + s.spec.Selector)
+	if s.spec.NoLocal {
+		s.route.Excludes = s.isLocal
+	}
+	if s.named() {
+		c.directory.subscriptions[s.key()] = s
+	}
+	n.subs = append(n.subs, s)
+}
+
+// leave follows the end of one of the subscription's consumers.
+func (s *subscription) leave(unsubscribe bool) error {
+	switch busy := len(s.queue.consumers) > 0; {
+	case busy && s.durable && unsubscribe:
+		return fault.Errorf(fault.Locked, "%s has other consumers, so it stays", s.queue)
+	case busy || s.durable && !unsubscribe:
+		return nil
+	}
+	if err := s.queue.checkDeletable(); err != nil {
+		return err
+	}
+	s.delete(nil)
+	return nil
+}
+
+// delete gives reason to the consumers, if there are any.
+func (s *subscription) delete(reason error) {
+	s.discard(reason)
+	topic := s.queue.node
+	topic.subs = slices.DeleteFunc(topic.subs, func(other *subscription) bool { return other == s })
+	topic.publishRoutes()
+}
+
+// discard is delete for a topic that goes too.
+func (s *subscription) discard(reason error) {
+	c := s.queue.core
+	s.queue.delete(reason)
+	if s.durable {
+		c.journal.Erase(s.queue.id)
+	}
+	if s.named() {
+		delete(c.directory.subscriptions, s.key())
+	}
+}
+
+// Recall returns the request that resumes a durable subscription as it is stored.
+func (conn *Connection) Recall(name string, global bool) (Request, error) {
+	c := conn.core
+	c.lock()
+	defer c.unlock()
+	which := Subscription{Name: name, Durable: true, Global: global}
+	s := c.directory.subscriptions[which.key(conn.client)]
+	if s == nil {
+		return Request{}, fault.Errorf(fault.NotFound, "no durable subscription %s", source.Quote(name))
+	}
+	if err := s.checkUse(conn.client); err != nil {
+		return Request{}, err
+	}
+	which.Shared = s.spec.Shared
+	return Request{
+		Address: Address{Name: s.spec.Topic, Kind: TopicKind, Type: s.spec.Type},
+		SP:      s.spec.SP, Selector: s.spec.Selector, NoLocal: s.spec.NoLocal, Subscription: which,
+	}, nil
+}

@@ -1,0 +1,142 @@
+package core
+
+import (
+	"container/list"
+
+	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/ingest"
+)
+
+const (
+	// mostIdleViews is how many unused views a queue keeps, so that a consumer that
+	// attaches for each message does not cause a scan for each.
+	mostIdleViews = 16
+	// leastIdleWork is how many new messages even the view of an empty queue is kept for.
+	leastIdleWork = 4096
+)
+
+// The viewCache keeps the views of all queues within their limits. A queue's own
+// priority order is not in it, and is under no limit.
+type viewCache struct {
+	core   *Core
+	all    map[*view]struct{}
+	idle   list.List // the unused ones, longest unused first
+	bytes  int64
+	serial uint64
+
+	// For evaluateEntry.
+	reader ingest.Reader
+	keys   ingest.Keys
+}
+
+func (vc *viewCache) init(c *Core) {
+	vc.core, vc.all = c, map[*view]struct{}{}
+	vc.reader.Limits = c.cfg.Limits.Message()
+}
+
+func (vc *viewCache) markUsed(v *view) {
+	if v.idle != nil {
+		vc.idle.Remove(v.idle)
+		v.idle = nil
+		v.queue.idleViews--
+	}
+}
+
+// markIfIdle follows the leaving of one of a view's users.
+func (vc *viewCache) markIfIdle(v *view) {
+	if v.used() || v.dropped() || v.spec.Index == nil {
+		return
+	}
+	q := v.queue
+	v.idle, v.idleWork = vc.idle.PushBack(v), 0
+	q.idleViews++
+	if !v.worthKeeping() {
+		v.drop()
+	}
+	for place := vc.idle.Front(); q.idleViews > mostIdleViews; place = place.Next() {
+		if oldest := place.Value.(*view); oldest.queue == q {
+			oldest.drop()
+			return
+		}
+	}
+}
+
+// worthKeeping reports whether an unused view has cost less than building it again would.
+func (v *view) worthKeeping() bool {
+	return !v.spec.Costly.Load() && v.idleWork <= v.queue.backlog.Len()+leastIdleWork
+}
+
+// dropIdlest drops the view that has been unused for longest, and reports whether there was one.
+func (vc *viewCache) dropIdlest() bool {
+	first := vc.idle.Front()
+	if first != nil {
+		first.Value.(*view).drop()
+	}
+	return first != nil
+}
+
+// checkRoom says why there cannot be n more views, even without the unused ones.
+func (vc *viewCache) checkRoom(n int) error {
+	if limit := vc.core.cfg.Limits.Views; n > 0 && len(vc.all)-vc.idle.Len()+n > limit {
+		return fault.Errorf(fault.Exhausted, "the broker is at its limit of %d distinct SP/OF pairs (--max-views)", limit)
+	}
+	return nil
+}
+
+// makeRoom drops unused views until n more fit.
+func (vc *viewCache) makeRoom(n int) error {
+	if err := vc.checkRoom(n); err != nil {
+		return err
+	}
+	vc.trim(n)
+	return nil
+}
+
+// trim drops unused views until n more would fit, or none is left.
+func (vc *viewCache) trim(n int) {
+	for len(vc.all)+n > vc.core.cfg.Limits.Views && vc.idle.Len() > 0 {
+		vc.dropIdlest()
+	}
+}
+
+// shed keeps views within their memory limit. It gives up unused views first, then stale
+// items, and then the largest view that no definition asks for.
+func (vc *viewCache) shed() {
+	limit := vc.core.cfg.Limits.ViewMemory
+	for vc.bytes > limit {
+		if vc.dropIdlest() {
+			continue
+		}
+		largest := vc.largestUnpinned()
+		if largest == nil {
+			return
+		}
+		// A sweep takes a while, so it may run a little over the limit.
+		if vc.bytes <= limit+limit/4 && largest.SweepIfStale() {
+			largest.queue.startMaintenance()
+			return
+		}
+		largest.fail(fault.Errorf(fault.Exhausted, "this SP/OF pair takes the views past their limit of %d bytes (--max-view-memory)", limit))
+	}
+}
+
+func (vc *viewCache) largestUnpinned() (largest *view) {
+	for v := range vc.all {
+		if len(v.pins) == 0 && v.Size() > 0 && (largest == nil || v.Size() > largest.Size()) {
+			largest = v
+		}
+	}
+	return largest
+}
+
+// evaluateEntry returns an entry's keys in a view that does not read the message.
+// They are valid until the next call.
+func (vc *viewCache) evaluateEntry(v *view, slot uint32) []ingest.Key {
+	const budget = 1000 // steps, since this holds the lock
+	m := v.queue.snapshot(slot)
+	vc.keys.Reset()
+	_ = vc.reader.Load(nil, m.envelope(), v.spec) // only reading a message can fail
+	vc.reader.Env.Budget = budget
+	vc.reader.Evaluate(&vc.keys, v.spec)
+	return vc.keys.List
+}

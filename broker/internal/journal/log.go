@@ -1,0 +1,51 @@
+package journal
+
+import (
+	"io"
+
+	"github.com/jpmq/jpmq/persist"
+)
+
+// A Log applies batches atomically and in order. A [persist.Store] is one.
+type Log interface {
+	LastID() uint64
+	Secure(cost int64) error
+	Reclaim(cost int64, done func(error))
+	Propose(b *persist.Batch, done func(error)) // must not keep b
+	Read(fn func(*persist.Reader) error) error
+	Stream(id uint64) io.Reader
+}
+
+// Replay receives a log's live records in order of id.
+type Replay = func(id uint64, kind byte, data []byte) error
+
+// NoLog is a Log that forgets all it is given, for a core that only checks things.
+type NoLog struct {
+	Last uint64 // the id of the last record that was replayed
+}
+
+// LastID implements Log.
+func (l NoLog) LastID() uint64 { return l.Last }
+
+// Secure implements Log.
+func (NoLog) Secure(int64) error { return nil }
+
+// Reclaim implements Log.
+func (l NoLog) Reclaim(_ int64, done func(error)) { l.Propose(nil, done) }
+
+// Propose implements Log.
+func (NoLog) Propose(_ *persist.Batch, done func(error)) {
+	if done != nil {
+		go done(nil) // it takes the lock that the caller holds
+	}
+}
+
+// Read implements Log.
+func (NoLog) Read(func(*persist.Reader) error) error { return persist.ErrClosed }
+
+// Stream implements Log.
+func (NoLog) Stream(uint64) io.Reader { return closedStream{} }
+
+type closedStream struct{}
+
+func (closedStream) Read([]byte) (int, error) { return 0, persist.ErrClosed }

@@ -1,0 +1,70 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/jpmq/jpmq/broker/internal/defs"
+)
+
+// A Sort is what kind of thing has a name.
+type Sort string
+
+// The sorts.
+const (
+	TypeSort         Sort = "type"
+	QueueSort        Sort = "queue"
+	TopicSort        Sort = "topic"
+	ViewSort         Sort = "view"
+	SubscriptionSort Sort = "subscription"
+)
+
+// SortOf tells a queue from a topic.
+func SortOf(def *defs.Queue) Sort {
+	if def.Topic {
+		return TopicSort
+	}
+	return QueueSort
+}
+
+// A Change is what a text of definitions does to one object.
+type Change struct {
+	Sort          Sort
+	Name          string
+	Before, After string // its texts; Before is empty if it is new
+}
+
+// Changes lists the objects whose texts differ in the next rules, types first.
+func (r *Rules) Changes(next *Rules) (changes []Change) {
+	add := func(sort Sort, name, before, after string) {
+		if before != after {
+			changes = append(changes, Change{sort, name, before, after})
+		}
+	}
+	names := sortedSet(slices.Clone(next.Catalog.Latest))
+	for _, name := range names {
+		add(TypeSort, name, r.typeText(name), next.typeText(name))
+	}
+	for _, name := range names {
+		_, before := r.addressText(name)
+		sort, after := next.addressText(name)
+		add(sort, name, before, after)
+	}
+	return changes
+}
+
+func (r *Rules) typeText(name string) string {
+	if t := r.Catalog.Types[name]; t != nil {
+		return t.Text
+	}
+	return ""
+}
+
+func (r *Rules) addressText(name string) (Sort, string) {
+	if def := r.Catalog.Queues[name]; def != nil {
+		return SortOf(def), def.Text
+	}
+	if v := r.Catalog.Views[name]; v != nil {
+		return ViewSort, v.Text
+	}
+	return "", ""
+}
