@@ -104,7 +104,7 @@ func TestDefinitionErrorsKeepToTheAuthorsRights(t *testing.T) {
 	ok(t, err)
 	refused(ann, orderWithout("tag"), "would break "+hidden)
 	admin.call("POST /queues/secret2/messages", `{"type": "Spare", "body": {"n": 1}}`).ok()
-	refused(ann, "DEFINE MESSAGETYPE Spare; NODE s; n: STRING; END; ROOT s; END;", "while "+hidden+" holds some")
+	refused(ann, "DEFINE MESSAGETYPE Spare; NODE s; n: STRING; END; ROOT s; END;", hidden+" holds messages that would not fit")
 	admin.call("POST /queues/blind/messages", `{"message_id": "secret", "body": {"n": "secret"}}`).ok()
 	refused(ann, "DEFINE QUEUE blind; ACCEPT Spare; END;", "takes the receive right")
 

@@ -84,7 +84,7 @@ func (obj *objection) describe(p *plan, count int) string {
 	var shown []string
 	for _, o := range obj.first {
 		if p.by.MayInspect(o.queue.node.name) {
-			shown = append(shown, fmt.Sprintf("message %d%s of %s: %v", o.seq, o.messageID, o.queue, p.next.Conceal(p.by, o.reason)))
+			shown = append(shown, fmt.Sprintf("message %d%s of %s: %v", o.seq, o.messageID, o.queue, p.old.Conceal(p.by, o.reason)))
 		}
 	}
 	switch {

@@ -189,5 +189,5 @@ func (p *plan) bind(v *defs.View, from *defs.Queue) (bound boundView, err error)
 	}
 	bound.def = v
 	bound.query, bound.program, err = p.next.CompileFor(rules.ViewQuery(v), from, nil)
-	return bound, p.next.Conceal(p.by, err)
+	return bound, p.old.Conceal(p.by, err)
 }

@@ -159,7 +159,7 @@ func (r *recovery) restoreSubscription(id uint64, spec record.Subscription) (err
 
 func (r *recovery) restoreViews() error {
 	c := r.core
-	unchanged := &plan{core: c, by: &access.Client{}, next: c.rules}
+	unchanged := &plan{core: c, by: &access.Client{}, old: c.rules, next: c.rules}
 	for _, stored := range r.Views {
 		def := c.rules.Catalog.Views[stored.Record.Name]
 		if def == nil {

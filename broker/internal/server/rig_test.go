@@ -85,7 +85,7 @@ func (r *rig) open() {
 	cfg.Log = zap.New(sink)
 	cfg.SpoolDir = cmp.Or(cfg.SpoolDir, r.dir)
 	cfg.core.Log = cfg.Log
-	cfg.core.OpenStore = func(replay journal.Replay) (_ journal.Log, err error) {
+	cfg.core.OpenLog = func(replay journal.Replay) (_ journal.Log, err error) {
 		store.Store, err = persist.Open(r.dir, persist.Options{}, replay)
 		return store, err
 	}
