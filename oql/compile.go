@@ -72,17 +72,19 @@ func (k *Key) Append(dst []byte, env *Env) ([]byte, error) { return k.program.Ap
 
 // Filter is a compiled conjunction of SPs and selectors.
 type Filter struct {
-	program eval.Filter
+	program    eval.Filter
+	conditions []*check.Expr
 }
 
 // CompileFilter compiles the AND of preds for messages of type t. With no preds
 // it matches every message.
 func CompileFilter(preds []*Expr, t *typesys.Type) (*Filter, error) {
-	terms, err := checkTerms(preds, t, nil)
+	terms, err := checkTerms(preds, check.Context{Type: t})
 	if err != nil {
 		return nil, err
 	}
-	return &Filter{eval.CompileFilter(conditionsOf(terms))}, nil
+	conditions := conditionsOf(terms)
+	return &Filter{eval.CompileFilter(conditions), conditions}, nil
 }
 
 // Match reports whether every predicate is TRUE of the message.
@@ -99,15 +101,14 @@ type term struct {
 }
 
 // checkTerms splits preds at their outermost ANDs, and checks each part.
-func checkTerms(preds []*Expr, t *typesys.Type, reads *typesys.Projection) ([]term, error) {
+func checkTerms(preds []*Expr, context check.Context) ([]term, error) {
 	var terms []term
 	for _, pred := range preds {
 		for _, node := range syntax.Conjuncts(pred.tree.Root) {
 			if literal, ok := node.(*syntax.Literal); ok && literal.Value == true {
 				continue // as a blank selector is; its view is then the queue's own
 			}
-			context := pred.against(t)
-			context.Reads = reads
+			context.Source, context.Dialect = pred.tree.Source, pred.tree.Dialect
 			checked, err := context.Condition(node)
 			if err != nil {
 				return nil, err

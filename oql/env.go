@@ -2,6 +2,7 @@ package oql
 
 import (
 	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/internal/column"
 	"github.com/jpmq/jpmq/oql/internal/eval"
 	"github.com/jpmq/jpmq/typesys"
 )
@@ -26,6 +27,7 @@ type Env struct {
 	Type     string  // @type, the exact one; "" for an untyped message
 	Priority float64 // @priority; NaN for NULL
 	Enqueued int64   // @enqueued, in milliseconds since 1970
+	Now      int64   // NOW(), likewise, for a [Probe]
 
 	// These are @dead_reason and @dead_from; "" unless the message is a dead letter.
 	DeadReason, DeadFrom string
@@ -54,6 +56,9 @@ type Env struct {
 // Steps returns how many steps the latest evaluation took, however it ended.
 func (env *Env) Steps() int { return env.machine.Steps() }
 
+// SetRow gives the row that the guards of a [Member] read.
+func (env *Env) SetRow(row *column.Row) { env.machine.Row = row }
+
 func (env *Env) load() *eval.Machine {
 	m := &env.machine
 	m.Input = eval.Input{Message: env.Message, Doc: env.Doc, Priority: env.Priority, Enqueued: env.Enqueued}
@@ -72,6 +77,7 @@ func (c caller) DeadReason() string { return c.env.DeadReason }
 func (c caller) DeadFrom() string   { return c.env.DeadFrom }
 func (c caller) Topic() string      { return c.env.Topic }
 func (c caller) RoutingKey() string { return c.env.RoutingKey }
+func (c caller) Now() int64         { return c.env.Now }
 func (c caller) Size() int          { return c.env.Size }
 
 func (c caller) Cancelled() bool {

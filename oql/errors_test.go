@@ -131,7 +131,7 @@ func TestTypeErrors(t *testing.T) {
 		^SUMM(lines.price) > 1         => did you mean "SUM"?
 		^ceiling(r) > 1                => did you mean "CEIL"?
 		date < ^NOW()                  => @priority - 0.1 * EPOCH(@enqueued)
-		date < ^current_date           => no function reads the clock
+		date < ^current_date           => the present time is NOW()
 		^POWER(2) > 1                  => POWER takes a base and an exponent
 		^MAX(1, 2) > 1                 => GREATEST
 		^n                             => expected a condition, but this is an INTEGER

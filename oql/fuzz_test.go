@@ -50,6 +50,7 @@ func exercise(t *testing.T, parse parser, text string, envs []*Env) {
 		return
 	}
 	checkCanonical(t, parse, e)
+	checkFamily(t, newGenerator(1), []*Expr{e}, nil, envs)
 	if filter, err := CompileFilter([]*Expr{e}, orderType); !refused(t, err) {
 		ix, partition := indexOf(t, nil, e)
 		checkAgreement(t, ix, partition, filter, envs)
@@ -86,6 +87,7 @@ func FuzzOrder(f *testing.F) {
 		if err != nil || again.String() != of.String() {
 			t.Fatalf("%s does not parse back: %v", of, err)
 		}
+		checkFamily(t, newGenerator(1), nil, of, envs)
 		ix, _, err := CompileIndex(nil, of, orderType)
 		if refused(t, err) {
 			return
@@ -103,7 +105,7 @@ func FuzzOrder(f *testing.F) {
 func TestDamagedTextsAreRefusedOrWork(t *testing.T) {
 	g, envs := newGenerator(12), fuzzMessages()
 	spare := strings.Fields(`( ) [ ] CAST AS DECIMAL extra route labels total state , : . @ - || = NOT AND IN IS NULL LIKE ESCAPE BETWEEN CASE WHEN THEN ELSE END
-		EXISTS FOR ALL SELECT FROM WHERE DATE ASC SUM COUNT lines lines.item tags gift order l s id date blob @props.p 1 'a'`)
+		EXISTS FOR ALL SELECT FROM WHERE DATE INTERVAL NOW() $x MATCHES ASC SUM COUNT lines lines.item tags gift order l s id date blob @props.p 1 'a'`)
 	spaced := strings.NewReplacer("(", " ( ", ")", " ) ", "[", " [ ", "]", " ] ", ",", " , ", ":", " : ")
 	for range 3000 {
 		tokens := strings.Fields(spaced.Replace(g.text(expressionProductions, pick[byte](g, 'B', 'N', 'S'), 2)))

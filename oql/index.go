@@ -20,9 +20,11 @@ const maxLifted = 4
 // constant only names the partition to read. So consumers whose predicates
 // differ only in such constants can share one view.
 type Index struct {
-	program eval.Index
-	id      string
-	reads   *typesys.Projection
+	program    eval.Index
+	conditions []*check.Expr // those that are not lifted
+	id         string
+	needs      eval.Needs
+	reads      *typesys.Projection
 }
 
 // CompileIndex compiles the AND of preds, with an order that may be nil, for
@@ -30,24 +32,28 @@ type Index struct {
 // those that a [Filter] of preds matches, unless one of the two runs out of steps.
 //
 // It lifts up to four equalities on single values, and one on many values. With
-// none to lift, partition is empty.
+// none to lift, partition is empty. It refuses NOW(), which takes a [Family].
 func CompileIndex(preds []*Expr, order *Order, t *typesys.Type) (ix *Index, partition []byte, err error) {
 	reads := new(typesys.Projection)
-	terms, err := checkTerms(preds, t, reads)
-	if err != nil {
-		return nil, nil, err
-	}
-	keys, err := checkOrder(order, t, reads)
+	terms, keys, err := checkQuery(preds, order, check.Context{Type: t, Reads: reads})
 	if err != nil {
 		return nil, nil, err
 	}
 	lifted, rest := lift(terms)
+	ix, partition = newIndex(lifted, rest, keys, reads)
+	ix.id = indexID(lifted, rest, order)
+	return ix, partition, nil
+}
+
+func newIndex(lifted []equality, rest []term, keys []eval.OrderKey, reads *typesys.Projection) (ix *Index, partition []byte) {
 	equalities := make([]check.Equality, len(lifted))
 	for i, eq := range lifted {
 		equalities[i] = eq.Equality
 	}
-	program, partition := eval.CompileIndex(conditionsOf(rest), equalities, keys)
-	return &Index{program, indexID(lifted, rest, order), reads}, partition, nil
+	ix = &Index{conditions: conditionsOf(rest), reads: reads}
+	ix.program, partition = eval.CompileIndex(ix.conditions, equalities, keys)
+	ix.needs = ix.program.Needs()
+	return ix, partition
 }
 
 // ID is canonical text for the Index, without the lifted constants. Indexes of
@@ -59,16 +65,16 @@ func (ix *Index) ID() string { return ix.id }
 func (ix *Index) ReadsMessage() bool { return ix.ReadsSections() || ix.ReadsBody() }
 
 // ReadsDeadLetter reports whether Keys needs [Env.DeadReason] or [Env.DeadFrom].
-func (ix *Index) ReadsDeadLetter() bool { return ix.program.Needs().DeadLetter }
+func (ix *Index) ReadsDeadLetter() bool { return ix.needs.DeadLetter }
 
 // ReadsRoute reports whether Keys needs [Env.Topic] or [Env.RoutingKey].
-func (ix *Index) ReadsRoute() bool { return ix.program.Needs().Route }
+func (ix *Index) ReadsRoute() bool { return ix.needs.Route }
 
 // ReadsSections reports whether Keys needs [Env.Message].
-func (ix *Index) ReadsSections() bool { return ix.program.Needs().Message }
+func (ix *Index) ReadsSections() bool { return ix.needs.Message }
 
 // ReadsBody reports whether Keys needs [Env.Doc].
-func (ix *Index) ReadsBody() bool { return ix.program.Needs().Body }
+func (ix *Index) ReadsBody() bool { return ix.needs.Body }
 
 // Fields returns the fields that Keys needs in [Env.Doc].
 func (ix *Index) Fields() *typesys.Projection { return ix.reads }
@@ -89,11 +95,20 @@ func (ix *Index) Keys(env *Env, yield func(key []byte, partitionLen int)) error 
 	return ix.program.Keys(env.load(), yield)
 }
 
-func checkOrder(order *Order, t *typesys.Type, reads *typesys.Projection) ([]eval.OrderKey, error) {
+func checkQuery(preds []*Expr, order *Order, context check.Context) ([]term, []eval.OrderKey, error) {
+	terms, err := checkTerms(preds, context)
+	if err != nil {
+		return nil, nil, err
+	}
+	keys, err := checkOrder(order, context)
+	return terms, keys, err
+}
+
+func checkOrder(order *Order, context check.Context) ([]eval.OrderKey, error) {
 	if order == nil {
 		return nil, nil
 	}
-	context := check.Context{Source: order.tree.Source, Type: t, Reads: reads}
+	context.Source = order.tree.Source
 	keys := make([]eval.OrderKey, len(order.tree.Keys))
 	for i, key := range order.tree.Keys {
 		checked, err := context.Key(key.X)

@@ -111,6 +111,7 @@ func TestStepLimitCoversEveryKindOfWork(t *testing.T) {
 		expr("SUM(sizes * 1e300 % 7) > 0"),
 		expr("type LIKE '%" + strings.Repeat("a", 100) + "b'"),
 		expr("s LIKE '%b%'"),
+		expr("s MATCHES '#.b'"),
 		expr("s = s"),
 		expr("s IN (s)"),
 		expr("GREATEST(s, s) IS NULL"),

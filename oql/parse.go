@@ -49,13 +49,13 @@ func Parse(src source.Span, l Limits) (*Expr, error) { return parse(src, syntax.
 func ParseSelector(src source.Span, l Limits) (*Expr, error) {
 	if text := src.String(); len(text) <= l.resolve().Size && strings.TrimSpace(text) == "" {
 		always := &syntax.Literal{At: syntax.At(src.Start), Value: true}
-		return &Expr{&syntax.Expression{Source: src, Dialect: syntax.JMS, Root: always}}, nil
+		return &Expr{&syntax.Expression{Text: syntax.Text{Source: src, Dialect: syntax.JMS}, Root: always}}, nil
 	}
 	return parse(src, syntax.JMS, l)
 }
 
 func parse(src source.Span, d syntax.Dialect, l Limits) (*Expr, error) {
-	tree, err := syntax.Parse(src, d, l.resolve())
+	tree, err := syntax.Parse(src, d, l.resolve(), syntax.Values{})
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +71,12 @@ func (e *Expr) String() string { return syntax.Format(e.tree.Root, e.tree.Dialec
 // ReadsBody reports whether e has a path into the body, and so needs a type.
 func (e *Expr) ReadsBody() bool { return e.tree.HasPaths && e.tree.Dialect == syntax.OQL }
 
+// ReadsClock reports whether e has NOW().
+func (e *Expr) ReadsClock() bool { return e.tree.ReadsClock }
+
+// HasParams reports whether e has a parameter that has no value yet.
+func (e *Expr) HasParams() bool { return len(e.tree.Params) > 0 }
+
 // Order is a parsed OF, not yet checked against a type.
 type Order struct {
 	tree *syntax.Order
@@ -78,7 +84,7 @@ type Order struct {
 
 // ParseOrder parses an OF: keys separated by commas, each with ASC or DESC if it likes.
 func ParseOrder(src source.Span, l Limits) (*Order, error) {
-	tree, err := syntax.ParseOrder(src, l.resolve())
+	tree, err := syntax.ParseOrder(src, l.resolve(), syntax.Values{})
 	if err != nil {
 		return nil, err
 	}
@@ -90,3 +96,9 @@ func (o *Order) String() string { return syntax.FormatKeys(o.tree.Keys) }
 
 // ReadsBody reports whether o has a path into the body, and so needs a type.
 func (o *Order) ReadsBody() bool { return o.tree.HasPaths }
+
+// ReadsClock reports whether o has NOW().
+func (o *Order) ReadsClock() bool { return o.tree.ReadsClock }
+
+// HasParams is as [Expr.HasParams].
+func (o *Order) HasParams() bool { return len(o.tree.Params) > 0 }

@@ -51,6 +51,7 @@ func CompileProbes(o *Order, t *typesys.Type) ([]*Probe, error) {
 }
 
 func compileProbe(context check.Context, n syntax.Node, text string) (*Probe, error) {
+	context.Clock = true
 	loops, checked, err := context.Values(n)
 	if err != nil {
 		return nil, err

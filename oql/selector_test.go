@@ -50,6 +50,7 @@ func TestSelectorRules(t *testing.T) {
 		JMSPriority = 'high'              => FALSE
 		color > digits                    => FALSE
 		digits + 1                        => NULL
+		weight + 1 + missing              => NULL
 		missing = 1                       => NULL
 		missing <> 1                      => NULL
 		missing IS NULL AND color IS NOT NULL => TRUE

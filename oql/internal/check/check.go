@@ -16,6 +16,11 @@ type Context struct {
 	Type    *typesys.Type // nil if there is no body to read
 	// Reads, if not nil, collects every field that a path passes.
 	Reads *typesys.Projection
+
+	// Clock allows NOW().
+	Clock bool
+	// Unbound allows parameters that have no value. They check as NULL, which fits anywhere.
+	Unbound bool
 }
 
 // Condition checks an SP or a selector. The result is one Boolean.
@@ -96,7 +101,7 @@ func (c *checker) expr(n syntax.Node) *Expr {
 		return null(Null)
 	}
 	e := c.dispatch(n)
-	e.pos = n.Pos()
+	e.pos, e.written = n.Pos(), n
 	return e
 }
 
@@ -104,6 +109,10 @@ func (c *checker) dispatch(n syntax.Node) *Expr {
 	switch n := n.(type) {
 	case *syntax.Literal:
 		return c.literal(n)
+	case *syntax.Param:
+		return c.param(n)
+	case *syntax.Interval:
+		return c.fail(n.Pos(), "an INTERVAL is only added to a date or subtracted from one, as in NOW() - INTERVAL '5m'")
 	case *syntax.Path:
 		if c.isSelector() {
 			return c.identifier(n.Steps[0].Name)
@@ -198,7 +207,7 @@ func (c *checker) scalars(nodes []syntax.Node) []*Expr {
 func (c *checker) condition(n syntax.Node) *Expr {
 	e := c.scalar(n)
 	if e.Type != Boolean && e.Type != Dynamic && e.Type != Null {
-		e = c.fail(e.pos, "expected a condition, but this is %s; compare it with something", e.Type)
+		e = c.fail(e.pos, "expected a condition, but this is %s; compare it with something", e.describe())
 	}
 	return c.convert(e, Boolean)
 }

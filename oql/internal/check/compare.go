@@ -31,7 +31,7 @@ func (c *checker) compare(pos int, r Relation, x, y *Expr) *Expr {
 			}
 		}
 	case !canCompare(x.Type, y.Type):
-		return c.fail(pos, "cannot compare %s with %s%s", x.Type, y.Type, comparisonHint(x, y))
+		return c.fail(pos, "cannot compare %s with %s%s", x.describe(), y.describe(), comparisonHint(x, y))
 	}
 	e := c.apply(Compare, Boolean, x, y)
 	e.Relation, e.Mismatch = r, c.mismatch()

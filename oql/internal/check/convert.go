@@ -69,6 +69,10 @@ func (c *checker) number(e *Expr, user string) *Expr {
 		return e
 	case e.Type == Dynamic:
 		return c.convert(e, Number)
+	case e.param() != "" && e.Type != Null:
+		e = c.fail(e.pos, "%s needs a number, but this is %s", user, e.describe())
+	case e.Type == Date && (user == `"+"` || user == `"-"`):
+		e = c.fail(e.pos, "%s needs a number, but this is a DATE; EPOCH(...) gives its seconds since 1970, and INTERVAL '5m' moves it", user)
 	case e.Type == Date:
 		e = c.fail(e.pos, "%s needs a number, but this is a DATE; EPOCH(...) gives its seconds since 1970", user)
 	case e.Type == String && user == `"+"` && !c.isSelector():
@@ -93,7 +97,7 @@ func (c *checker) text(e *Expr, user string) *Expr {
 // date may be without saying so.
 func (c *checker) exactly(e *Expr, t Type, user string) *Expr {
 	if e.Type != t && e.Type != Dynamic && e.Type != Null && (t != Date || !isStringLiteral(e)) {
-		e = c.fail(e.pos, "%s needs %s, but this is %s", user, t, e.Type)
+		e = c.fail(e.pos, "%s needs %s, but this is %s", user, t, e.describe())
 	}
 	return c.convert(e, t)
 }
@@ -114,7 +118,7 @@ func (c *checker) unify(what string, exprs []*Expr) Type {
 			}
 			joined, ok := join(t, e.Type)
 			if !ok {
-				return c.fail(e.pos, "%s must be of one type, but this is %s and another is %s", what, e.Type, t).Type
+				return c.fail(e.pos, "%s must be of one type, but this is %s and another is %s", what, e.describe(), t).Type
 			}
 			t = joined
 		}

@@ -6,6 +6,7 @@
 package check
 
 import (
+	"github.com/jpmq/jpmq/oql/internal/syntax"
 	"github.com/jpmq/jpmq/oql/internal/value"
 )
 
@@ -46,6 +47,8 @@ const (
 	Const    Op = iota // Value
 	Read               // what is at Place in the body
 	Envelope           // Part of the envelope; Name, if it is a Property
+	Now                // the time of the evaluation
+	Column             // the value at Column in a row; the checker makes none
 	Let                // Args[1], in which each Local stands for Args[0], evaluated once
 	Local              // the Args[0] of the innermost Let
 
@@ -53,7 +56,7 @@ const (
 	Cast    // Args[0] as Type, even from another kind of value; NULL if that fails
 	Spell   // Args[0], a text or an integer, as a STRING
 	Concat  // Args joined
-	Arith   // Args combined, left to right, by Operators; "/" truncates between integers
+	Arith   // Args combined, left to right, by Operators; "/" truncates between integers, and a Date takes milliseconds
 
 	Compare // whether Relation holds between two Args
 	InSet   // whether Args[0] is in Set, which is sorted
@@ -86,6 +89,10 @@ const (
 	Sqrt
 	Ln
 	Power
+	Exp
+	Sin
+	Cos
+	Distance
 	Length
 	Lower
 	Upper
@@ -134,14 +141,16 @@ type Expr struct {
 	Value     value.Value
 	Place     Place
 	Name      string
+	Column    int
 	Operators []byte
 	Set       []value.Value
 	Loops     []*Loop // outermost first
 
 	digits      *digits // of a Const whose Value has rounded them
 	pos         int
-	over        *Loop // while it has many values: one for each turn of this loop
-	declaration       // of the part of the body whose values it has, if any
+	written     syntax.Node // that it was checked from, unless the checker added it
+	over        *Loop       // while it has many values: one for each turn of this loop
+	declaration             // of the part of the body whose values it has, if any
 }
 
 // Equality is a condition of the form "some value of X equals Constant".

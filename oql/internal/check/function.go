@@ -28,6 +28,11 @@ var functions = map[string]function{
 	"SQRT":     {Sqrt, 1, 1, "a number"},
 	"LN":       {Ln, 1, 1, "a number"},
 	"POWER":    {Power, 2, 2, "a base and an exponent"},
+	"EXP":      {Exp, 1, 1, "a number"},
+	"SIN":      {Sin, 1, 1, "an angle in radians"},
+	"COS":      {Cos, 1, 1, "an angle in radians"},
+	"DISTANCE": {Distance, 4, 4, "the latitude and longitude of one place, then of another, in degrees"},
+	"NOW":      {Now, 0, 0, "none"},
 	"LEAST":    {Least, 1, math.MaxInt, "one or more values"},
 	"GREATEST": {Greatest, 1, math.MaxInt, "one or more values"},
 	"COALESCE": {Coalesce, 1, math.MaxInt, "one or more values"},
@@ -49,8 +54,7 @@ var clockNames = map[string]bool{
 	"NOW": true, "TODAY": true, "GETDATE": true, "SYSDATE": true, "CURRENT_DATE": true, "CURRENT_TIMESTAMP": true,
 }
 
-const noClock = "no function reads the clock, so that a message's rank never changes while it waits. " +
-	"Ageing needs none: @priority - 0.1 * EPOCH(@enqueued) lifts a message by 0.1 for each second that it has waited"
+const clockHint = "; the present time is NOW()"
 
 func (c *checker) call(n *syntax.Call) *Expr {
 	f, ok := functions[n.Name]
@@ -61,6 +65,8 @@ func (c *checker) call(n *syntax.Call) *Expr {
 		return c.fail(n.Pos(), "wrong number of arguments, %d: %s takes %s", len(n.Args), n.Name, f.usage)
 	case Count <= f.op && f.op <= Max:
 		return c.aggregate(f.op, n)
+	case f.op == Now:
+		return c.now(n)
 	}
 	args := c.scalars(n.Args)
 	x := args[0]
@@ -68,7 +74,7 @@ func (c *checker) call(n *syntax.Call) *Expr {
 	case Coalesce, Least, Greatest:
 		t := c.unify("the arguments of "+n.Name, args)
 		return c.apply(f.op, t, args...)
-	case Sqrt, Ln, Power:
+	case Sqrt, Ln, Power, Exp, Sin, Cos, Distance:
 		for i, arg := range args {
 			args[i] = c.convert(c.number(arg, n.Name), Real)
 		}
@@ -99,7 +105,7 @@ func (c *checker) unknownFunction(n *syntax.Call) *Expr {
 	hint := source.Suggest(n.Name, slices.Collect(maps.Keys(functions)))
 	switch {
 	case clockNames[n.Name]:
-		hint = ": " + noClock
+		hint = clockHint
 	case synonyms[n.Name] != "":
 		hint = source.Suggest(synonyms[n.Name], []string{synonyms[n.Name]})
 	case slices.Contains(syntax.CastTypes, n.Name) && n.Name != "DATE":
@@ -127,6 +133,9 @@ func (c *checker) chain(n *syntax.Chain) *Expr {
 			c.addArg(e, c.piece(link.X))
 		}
 		return e
+	}
+	if movesDate(n) {
+		return c.moveDate(n)
 	}
 	// A run of one type stays one node, so a long sum is not a deep tree.
 	e := c.number(c.scalar(n.First), quotedOperators[n.Links[0].Op])

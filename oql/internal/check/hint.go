@@ -49,7 +49,7 @@ func (c *checker) elsewhere(name syntax.Name) string {
 		return fmt.Sprintf("; did you mean @%s?", name.Text)
 	}
 	if clockNames[strings.ToUpper(name.Text)] {
-		return "; " + noClock
+		return clockHint
 	}
 	if strings.HasPrefix(c.Source.Text[name.Pos():], `"`) && source.Suggest(name.Text, c.Type.Root.FieldNames()) == "" {
 		return "; a string goes in single quotes"

@@ -78,6 +78,14 @@ func anyType[T any](c *compiler, e *check.Expr, f form[T]) fn[T] {
 		return func(*Machine) (T, bool) { return v, ok }
 	case check.Local:
 		return func(m *Machine) (T, bool) { return f.untag(m.local), m.local.Kind != value.Null }
+	case check.Now:
+		return func(m *Machine) (T, bool) { return f.untag(value.OfDate(m.Caller.Now())), true }
+	case check.Column:
+		i := e.Column
+		return func(m *Machine) (T, bool) {
+			v := m.column(i)
+			return f.untag(v), v.Kind != value.Null
+		}
 	case check.Envelope:
 		read := c.envelope(e)
 		return func(m *Machine) (T, bool) {

@@ -30,7 +30,7 @@ func CompileIndex(conditions []*check.Expr, equalities []check.Equality, keys []
 		if len(eq.Loops) == 0 {
 			ix.fixed = append(ix.fixed, c.tagged(eq.X))
 		} else {
-			ix.varied = fold(&c, eq.Loops, func() turn[struct{}] { return collect(c.tagged(eq.X)) })
+			ix.varied = fold(&c, eq.Loops, func() turn[struct{}] { return collect(c.tagged(eq.X), value.AppendIdentity) })
 		}
 	}
 	ix.filter, ix.order = c.filter(conditions), compileOrder(keys)
@@ -38,16 +38,13 @@ func CompileIndex(conditions []*check.Expr, equalities []check.Equality, keys []
 }
 
 // Needs returns what Keys reads.
-func (ix *Index) Needs() Needs {
-	a, b := ix.filter.Needs, ix.order.Needs
-	return Needs{Message: a.Message || b.Message, Body: a.Body || b.Body, DeadLetter: a.DeadLetter || b.DeadLetter, Route: a.Route || b.Route}
-}
+func (ix *Index) Needs() Needs { return ix.filter.With(ix.order.Needs) }
 
-func collect(x fn[value.Value]) turn[struct{}] {
+func collect(x fn[value.Value], encode func([]byte, value.Value) []byte) turn[struct{}] {
 	return func(m *Machine, none struct{}) (struct{}, bool) {
 		if v, ok := x(m); ok && m.read(len(v.Bytes())) {
 			start := len(m.encoded)
-			m.encoded = value.AppendIdentity(m.encoded, v)
+			m.encoded = encode(m.encoded, v)
 			m.spans = append(m.spans, span{start, len(m.encoded)})
 			m.spend(len(m.encoded) - start)
 		}

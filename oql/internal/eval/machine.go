@@ -11,6 +11,7 @@ package eval
 
 import (
 	"github.com/jpmq/jpmq/amqp/message"
+	"github.com/jpmq/jpmq/internal/column"
 	"github.com/jpmq/jpmq/oql/internal/value"
 	"github.com/jpmq/jpmq/typesys"
 )
@@ -34,6 +35,7 @@ type Caller interface {
 	Topic() string
 	RoutingKey() string
 	Size() int
+	Now() int64
 	Cancelled() bool
 }
 
@@ -41,6 +43,7 @@ type Caller interface {
 type Machine struct {
 	Input
 	Meter
+	Row *column.Row // what a Column reads
 
 	items []typesys.Value // the root, then the current item of each running loop
 	local value.Value     // of the innermost Let
@@ -59,6 +62,11 @@ type fn[T any] func(m *Machine) (T, bool)
 // Needs says what a program reads.
 type Needs struct {
 	Message, Body, DeadLetter, Route bool
+}
+
+// With returns what either of two programs reads.
+func (n Needs) With(other Needs) Needs {
+	return Needs{n.Message || other.Message, n.Body || other.Body, n.DeadLetter || other.DeadLetter, n.Route || other.Route}
 }
 
 // program is what it takes to start running compiled closures.

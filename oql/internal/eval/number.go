@@ -4,7 +4,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/jpmq/jpmq/internal/column"
 	"github.com/jpmq/jpmq/oql/internal/check"
+	"github.com/jpmq/jpmq/oql/internal/scalar"
 	"github.com/jpmq/jpmq/oql/internal/value"
 )
 
@@ -24,6 +26,9 @@ func (c *compiler) integer(e *check.Expr) fn[int64] {
 			v := field.read(m)
 			return v.Int(), !v.IsNull()
 		}
+	case check.Column:
+		i := e.Column
+		return func(m *Machine) (int64, bool) { return int64(m.Row.Words[i]), m.Row.Kinds.At(i) != column.Null }
 	case check.Arith:
 		return arithmetic(c, e, integers(), integerOperator)
 	case check.Negate, check.Abs, check.Round, check.Floor, check.Ceil:
@@ -74,9 +79,16 @@ func (c *compiler) real(e *check.Expr) fn[float64] {
 		return arithmetic(c, e, reals(), realOperator)
 	case check.Power:
 		return binary(c.real(e.Args[0]), c.real(e.Args[1]), func(_ *Machine, x, y float64) (float64, bool) {
-			return finite(math.Pow(x, y))
+			return finite(scalar.Power(x, y))
 		})
-	case check.Negate, check.Abs, check.Round, check.Floor, check.Ceil, check.Sqrt, check.Ln:
+	case check.Distance:
+		return c.distance(e)
+	case check.Column:
+		i := e.Column
+		return func(m *Machine) (float64, bool) {
+			return math.Float64frombits(m.Row.Words[i]), m.Row.Kinds.At(i) != column.Null
+		}
+	case check.Negate, check.Abs, check.Round, check.Floor, check.Ceil, check.Sqrt, check.Ln, check.Exp, check.Sin, check.Cos:
 		if len(e.Args) == 2 {
 			return binary(c.real(e.Args[0]), c.integer(e.Args[1]), roundTo)
 		}
@@ -89,6 +101,20 @@ func (c *compiler) real(e *check.Expr) fn[float64] {
 		return lift(c.integer(e.Args[0]), func(ms int64) (float64, bool) { return float64(ms) / 1000, true })
 	}
 	return anyType(c, e, reals())
+}
+
+func (c *compiler) distance(e *check.Expr) fn[float64] {
+	args := compileAll(c, e.Args, (*compiler).real)
+	return func(m *Machine) (float64, bool) {
+		var degrees [4]float64
+		for i, arg := range args {
+			var ok bool
+			if degrees[i], ok = arg(m); !ok {
+				return 0, false
+			}
+		}
+		return finite(scalar.Distance(degrees[0], degrees[1], degrees[2], degrees[3]))
+	}
 }
 
 // operator combines two values, or reports false for NULL.
@@ -126,7 +152,11 @@ func arithmetic[T any](c *compiler, e *check.Expr, f form[T], operatorFor func(b
 				result, ok = operators[i](m, result, next)
 			}
 		}
-		return result, ok
+		if !ok {
+			var null T // a tagged NULL must be the zero Value
+			return null, false
+		}
+		return result, true
 	}
 }
 
@@ -219,6 +249,9 @@ var realFunctions = map[check.Op]func(float64) float64{
 	check.Ceil:   math.Ceil,
 	check.Sqrt:   math.Sqrt,
 	check.Ln:     math.Log,
+	check.Exp:    math.Exp,
+	check.Sin:    math.Sin,
+	check.Cos:    math.Cos,
 }
 
 func realFunction(op check.Op) func(float64) (float64, bool) {

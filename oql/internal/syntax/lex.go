@@ -85,6 +85,8 @@ func (s *scanner) token() (tokenKind, error) {
 		return stringToken, s.quoted("string")
 	case r == '"':
 		return nameToken, s.quoted("name")
+	case r == '$' && s.dialect == OQL:
+		return paramToken, s.param()
 	case s.dialect.startsName(r), unicode.IsDigit(r) && s.followsDot(len(s.tokens)):
 		s.at += s.dialect.wordLength(rest)
 		return nameToken, nil
@@ -102,6 +104,16 @@ func (s *scanner) token() (tokenKind, error) {
 		return 0, s.src.Errorf(s.at, "the text is not valid UTF-8")
 	}
 	return 0, s.src.Errorf(s.at, "unexpected character %q%s", r, strayHint(r, s.dialect))
+}
+
+// param moves past $name.
+func (s *scanner) param() error {
+	name := s.text[s.at+1:]
+	if first, _ := utf8.DecodeRuneInString(name); !OQL.startsName(first) {
+		return s.src.Errorf(s.at, `a parameter is "$" and a name, as in $limit`)
+	}
+	s.at += 1 + OQL.wordLength(name)
+	return nil
 }
 
 // quoted moves past text in quotes, where a doubled quote stands for itself.
@@ -142,6 +154,8 @@ func (s *scanner) add(t token) {
 			last.kind, last.text = functionToken, upperASCII(last.text)
 		case t.kind == stringToken && upperASCII(last.text) == "DATE":
 			last.kind, last.text = keywordToken, "DATE"
+		case (t.kind == stringToken || t.kind == paramToken) && upperASCII(last.text) == "INTERVAL":
+			last.kind, last.text = keywordToken, "INTERVAL"
 		}
 	}
 	s.tokens = append(s.tokens, t)

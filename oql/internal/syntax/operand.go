@@ -11,6 +11,7 @@ import (
 // What the operators apply to:
 //
 //	operand  = number | string | "NULL" | "TRUE" | "FALSE" | "DATE" string
+//	         | "$" name | "INTERVAL" (string | "$" name)
 //	         | path | "@" path
 //	         | "CAST" "(" expression "AS" type ")"
 //	         | function "(" [list] ")"
@@ -32,6 +33,11 @@ func (p *parser) operand() Node {
 		return p.number(t.at, "")
 	case t.kind == stringToken:
 		return &Literal{At: t.at, Value: unquote(p.take().text)}
+	case t.kind == paramToken:
+		return p.param()
+	case t.is("INTERVAL"):
+		p.take()
+		return &Interval{At: t.at, X: p.operand()}
 	case t.kind == functionToken && t.text == "CAST":
 		return p.cast()
 	case t.kind == functionToken:
@@ -71,7 +77,7 @@ func (p *parser) number(at At, sign string) Node {
 
 // path, steps and name say that they expected what, if no name comes.
 func (p *parser) path(what string) *Path {
-	p.hasPaths = true
+	p.text.HasPaths = true
 	steps := p.steps(what)
 	return &Path{At: steps[0].At, Steps: steps}
 }
@@ -107,6 +113,9 @@ func (p *parser) call() Node {
 	n := &Call{At: name.at, Name: name.text}
 	if !p.accept(")") {
 		n.Args = p.list()
+	}
+	if n.Name == "NOW" && len(n.Args) == 0 {
+		return p.now(n)
 	}
 	return n
 }

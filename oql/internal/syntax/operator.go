@@ -176,7 +176,7 @@ func (p *parser) signed() Node {
 	// A sign is folded into a number, so that each constant has one spelling.
 	if literal, ok := x.(*Literal); ok {
 		if v, ok := applySign(sign.text, literal.Value); ok {
-			return &Literal{At: sign.at, Value: v}
+			return &Literal{At: sign.at, Value: v, Param: literal.Param}
 		}
 	}
 	return &Sign{At: sign.at, Op: sign.text, X: x}

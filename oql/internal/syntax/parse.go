@@ -7,25 +7,33 @@ type Limits struct {
 	Size, Depth int
 }
 
-// Expression is a parsed expression or selector, with the text that its
-// positions refer to.
+// Text is what a tree was parsed from, and what was found on the way.
+type Text struct {
+	Source  source.Span // that its positions refer to
+	Dialect Dialect
+	Limits  Limits
+	Values  Values
+
+	HasPaths   bool
+	ReadsClock bool     // it has a NOW() that Values does not replace
+	Params     []*Param // those that Values does not replace
+}
+
+// Expression is a parsed expression or selector.
 type Expression struct {
-	Source   source.Span
-	Dialect  Dialect
-	Root     Node
-	HasPaths bool
+	Text
+	Root Node
 }
 
 // Order is a parsed list of keys.
 type Order struct {
-	Source   source.Span
-	Keys     []Key
-	HasPaths bool
+	Text
+	Keys []Key
 }
 
 // Parse parses one expression.
-func Parse(src source.Span, d Dialect, l Limits) (*Expression, error) {
-	p, err := newParser(src, d, l)
+func Parse(src source.Span, d Dialect, l Limits, v Values) (*Expression, error) {
+	p, err := newParser(src, d, l, v)
 	if err != nil {
 		return nil, err
 	}
@@ -33,12 +41,12 @@ func Parse(src source.Span, d Dialect, l Limits) (*Expression, error) {
 	if err := p.finish(); err != nil {
 		return nil, err
 	}
-	return &Expression{Source: src, Dialect: d, Root: root, HasPaths: p.hasPaths}, nil
+	return &Expression{p.text, root}, nil
 }
 
 // ParseOrder parses keys separated by commas.
-func ParseOrder(src source.Span, l Limits) (*Order, error) {
-	p, err := newParser(src, OQL, l)
+func ParseOrder(src source.Span, l Limits, v Values) (*Order, error) {
+	p, err := newParser(src, OQL, l, v)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +54,7 @@ func ParseOrder(src source.Span, l Limits) (*Order, error) {
 	if err := p.finish(); err != nil {
 		return nil, err
 	}
-	return &Order{Source: src, Keys: keys, HasPaths: p.hasPaths}, nil
+	return &Order{p.text, keys}, nil
 }
 
 // parser descends through the grammar, where one token always decides what comes
@@ -64,11 +72,11 @@ type parser struct {
 	depth, maxDepth int
 	deepest         int // so far, within the innermost subquery
 
-	logics   []*Logic // inner ones first
-	hasPaths bool
+	logics []*Logic // inner ones first
+	text   Text
 }
 
-func newParser(src source.Span, d Dialect, l Limits) (*parser, error) {
+func newParser(src source.Span, d Dialect, l Limits, v Values) (*parser, error) {
 	if size := src.End - src.Start; size > l.Size {
 		return nil, src.Errorf(src.Start,
 			"the expression is %d bytes long, over the limit of %d (--max-expression-size)", size, l.Size)
@@ -77,7 +85,8 @@ func newParser(src source.Span, d Dialect, l Limits) (*parser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &parser{src: src, dialect: d, tokens: tokens, maxDepth: l.Depth}, nil
+	text := Text{Source: src, Dialect: d, Limits: l, Values: v}
+	return &parser{src: src, dialect: d, tokens: tokens, maxDepth: l.Depth, text: text}, nil
 }
 
 func (p *parser) finish() error {

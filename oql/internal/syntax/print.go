@@ -108,6 +108,11 @@ func (p *printer) node(n Node, followed bool) {
 	switch n := n.(type) {
 	case *Literal:
 		p.literal(n.Value)
+	case *Param:
+		p.write("$", n.Name)
+	case *Interval:
+		p.write("INTERVAL ")
+		p.whole(n.X)
 	case *Path:
 		p.path(n.Steps, true)
 	case *Envelope:

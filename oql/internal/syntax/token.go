@@ -17,6 +17,7 @@ const (
 	numberToken
 	stringToken
 	symbolToken
+	paramToken
 )
 
 // token holds a keyword or a function's name in upper case, and anything else as
@@ -35,7 +36,7 @@ func (t token) is(spellings ...string) bool {
 func (t token) isWord() bool { return t.kind == nameToken && t.text[0] != '"' }
 
 func (t token) endsOperand() bool {
-	return t.kind == nameToken || t.kind == numberToken || t.kind == stringToken ||
+	return t.kind == nameToken || t.kind == numberToken || t.kind == stringToken || t.kind == paramToken ||
 		t.is(")", "]", "END", "NULL", "TRUE", "FALSE")
 }
 

@@ -45,7 +45,20 @@ type Digits string
 // Literal is a constant.
 type Literal struct {
 	At
-	Value any // nil, bool, int64, float64, Digits, string or DateText
+	Value any    // nil, bool, int64, float64, Digits, string or DateText
+	Param string // the parameter whose value it is, if any
+}
+
+// Param is $Name, while it has no value.
+type Param struct {
+	At
+	Name string
+}
+
+// Interval is INTERVAL X, where X is a Literal or a Param.
+type Interval struct {
+	At
+	X Node
 }
 
 // Step is a part of a path: a name or, after the first, a subscript in brackets.
