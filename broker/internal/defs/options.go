@@ -177,7 +177,7 @@ func unusedGroupAffinity(q *Queue) string {
 }
 
 func unusedDedupWindow(q *Queue) string {
-	if q.keys.dedup == nil {
+	if q.keys.dedup == nil && q.own["dedup_by"] == nil { // stores may have it beside dedup_by = NULL
 		return "needs dedup_by, which says what makes a message a repeat"
 	}
 	return ""

@@ -196,6 +196,10 @@ func TestTopologyErrors(t *testing.T) {
 	}
 }
 
+func TestAWindowMayGoWithANullKey(t *testing.T) {
+	mustApply(t, &defs.Catalog{}, "DEFINE QUEUE q; SET dedup_by = NULL; SET dedup_window = '1h'; END;")
+}
+
 // user may define the names of one glob, and receive from those of the others.
 func user(define string, receive ...string) defs.Access {
 	check := func(right auth.Right, name string) error {
