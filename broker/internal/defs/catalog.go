@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jpmq/jpmq/internal/nodename"
 	"github.com/jpmq/jpmq/internal/pattern"
 	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/typesys"
@@ -25,7 +26,7 @@ import (
 const (
 	defaultTextLimit   = 4 << 20
 	defaultDedupWindow = 10 * time.Minute
-	deadLetterSuffix   = ".dead"
+	deadLetterSuffix   = nodename.DeadSuffix
 )
 
 // Limits bounds a definition text. A zero field means its default.
