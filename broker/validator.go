@@ -48,8 +48,8 @@ func (d *Definitions) Validator(queueName, typeName string) (_ *Validator, err e
 	if err != nil {
 		return nil, err
 	}
-	if types := d.acceptedBy(queueName); len(types) > 1 && typeName == "" {
-		return nil, fmt.Errorf("%s accepts several types, so name one with --type: %s", source.Quote(queueName), strings.Join(types, ", "))
+	if s := d.status(queueName); len(s.Types) > 1 && typeName == "" && s.DefaultType == "" {
+		return nil, fmt.Errorf("%s accepts several types, so name one with --type: %s", source.Quote(queueName), strings.Join(s.Types, ", "))
 	}
 	return &Validator{queueName, d, conn, producer}, nil
 }
@@ -57,7 +57,7 @@ func (d *Definitions) Validator(queueName, typeName string) (_ *Validator, err e
 // onlyTarget finds what a message of a type, or of any, must be meant for.
 func (d *Definitions) onlyTarget(typeName string) (queueName, _ string, _ error) {
 	queues := slices.DeleteFunc(slices.Clone(d.queues), func(name string) bool {
-		return typeName != "" && !slices.Contains(d.acceptedBy(name), typeName)
+		return typeName != "" && !slices.ContainsFunc(d.status(name).Types, d.types[typeName].Is)
 	})
 	switch types := d.typeNames(); {
 	case len(queues) > 1:
@@ -73,10 +73,10 @@ func (d *Definitions) onlyTarget(typeName string) (queueName, _ string, _ error)
 	}
 }
 
-// acceptedBy returns no types for a queue that is untyped or unknown.
-func (d *Definitions) acceptedBy(queueName string) []string {
+// status is zero for a queue that is unknown.
+func (d *Definitions) status(queueName string) core.Status {
 	status, _ := d.core.Status(&access.Client{}, queueName)
-	return status.Types
+	return status
 }
 
 // Check returns the reason why a broker would reject an encoded AMQP message even if its

@@ -8,13 +8,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
 type defineCmd struct {
-	Files []input `arg:"" name:"file" sep:"none" help:"Definition files; - is standard input."`
+	Files  []input `arg:"" name:"file" sep:"none" help:"Definition files; - is standard input."`
+	DryRun bool    `help:"Give the verdict that applying would, print what would be added and replaced, and change nothing."`
 	connectionFlags
 }
 
@@ -24,7 +24,15 @@ func (*defineCmd) Help() string {
 Examples:
 
   jpmq define examples/orders.jpmq
+  jpmq define --dry-run examples/orders.jpmq
   echo 'DEFINE QUEUE jobs; END;' | jpmq define -`
+}
+
+func (c *defineCmd) Validate() error {
+	if c.DryRun && len(c.Files) > 1 {
+		return errors.New("--dry-run takes one file, since the verdict on a later one depends on applying the earlier; to judge them as one text, use cat FILE... | jpmq define --dry-run -")
+	}
+	return nil
 }
 
 func (c *defineCmd) Run() error {
@@ -39,25 +47,24 @@ func (c *defineCmd) Run() error {
 		return err
 	}
 	defer conn.Close()
-	sender, err := conn.Sender(ctx, client.Node{Address: "$define"})
+	definer, err := conn.Definer(ctx, c.DryRun)
 	if err != nil {
 		return err
 	}
 	for i, file := range c.Files {
-		if err := define(ctx, sender, file); err != nil {
+		if err := c.define(ctx, definer, file); err != nil {
 			notef("%v", err)
 			for _, skipped := range c.Files[i+1:] {
 				notef("skipped %s", skipped)
 			}
 			return errReported
 		}
-		notef("applied %s", file)
 	}
 	return nil
 }
 
-func define(ctx context.Context, sender *client.Sender, file input) error {
-	limit := sender.MaxMessageSize()
+func (c *defineCmd) define(ctx context.Context, definer client.Definer, file input) error {
+	limit := definer.MaxMessageSize()
 	text, err := readDefinitions(file, limit)
 	if len(text) > limit {
 		err = fmt.Errorf("the text is over the broker's limit of %d bytes (--max-message-size)", limit)
@@ -65,18 +72,32 @@ func define(ctx context.Context, sender *client.Sender, file input) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
-	payload, err := (&message.Builder{Value: text}).Append(nil)
-	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
-	}
-	outcome := make(chan error, 1)
-	sender.Send(ctx, payload, outcome)
-	err = <-outcome
+	report, err := definer.Define(ctx, text)
 	if rejection, ok := errors.AsType[client.Rejection](err); ok {
 		return errors.New(nameErrors(file.String(), string(rejection)))
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w: %w", file, err, sender.Err())
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return c.show(file, report)
+}
+
+func (c *defineCmd) show(file input, report client.Report) error {
+	if c.DryRun {
+		if err := printText(report.Changes); err != nil {
+			return err
+		}
+	}
+	for warning := range strings.Lines(report.Warnings) {
+		notef("warning: %s", strings.TrimSuffix(warning, "\n"))
+	}
+	switch {
+	case !c.DryRun:
+		notef("applied %s", file)
+	case report.Changes == "":
+		notef("%s would apply, and change nothing", file)
+	default:
+		notef("%s would apply; nothing was changed", file)
 	}
 	return nil
 }

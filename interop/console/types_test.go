@@ -73,3 +73,25 @@ func TestTheOutlineOfAnOpenTypeIsValid(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDefaultType(t *testing.T) {
+	const twoTypes = "DEFINE QUEUE charges; ACCEPT Payment; ACCEPT Charge; "
+	s := startShop(t)
+	check(t, s.Define(chargeDefinitions))
+	p := s.open("definitions")
+	p.enter(definitionText, twoTypes+"END;")
+	p.see(".verdict .notice", "running clients that name no type will break")
+	p.see(".difference .added", "ACCEPT Payment")
+
+	p.enter(definitionText, twoTypes+"SET default_type = Charge; END;")
+	p.see(".difference", "default_type = Charge")
+	p.list(".verdict .notice")
+	p.click("button", "Apply")
+	p.see(".toasts", "Applied charges")
+
+	p.click("header a", "Queues")
+	p.click("main a", "charges")
+	p.see("main", "The default type is Charge")
+	p.click("button", "Send a message")
+	p.list("dialog .checks", "CHECK total >= 0;")
+}

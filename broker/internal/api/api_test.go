@@ -37,6 +37,20 @@ func TestExportAppliesToAnEmptyBroker(t *testing.T) {
 	}
 }
 
+func TestDefinitionsReportTheirChanges(t *testing.T) {
+	t.Parallel()
+	const before, after = "DEFINE QUEUE q;\n  ACCEPT Job;\nEND;\n", "DEFINE QUEUE q; ACCEPT Job; ACCEPT N; END; DEFINE MESSAGETYPE N; NODE n OPEN; END; ROOT n; END;"
+	r := startDefined(t, broker.Config{})
+	r.call("POST /definitions", before).has("changes.*.name", "[q]")
+	r.call("POST /definitions", before).has("changes.*.name", "[]")
+	r.call("GET /queues/q").has("default_type", "Job")
+	for _, route := range []string{"POST /definitions?dry_run=true", "POST /definitions"} {
+		r.call(route, after).has("changes.*.kind", "[type queue]", "changes.1.replaces", before,
+			"changes.1.diff", "--- queue q (before)\n+++ queue q (after)\n@@ -1,3 +1,4 @@\n DEFINE QUEUE q;\n   ACCEPT Job;\n+  ACCEPT N;\n END;\n",
+			"warnings.0", `the type of queue "q" is now ambiguous, so running clients that name no type will break; to keep them working, add SET default_type = Job;`)
+	}
+}
+
 func TestErrorsInTextHavePositions(t *testing.T) {
 	t.Parallel()
 	r := startDefined(t, broker.Config{})

@@ -16,6 +16,19 @@ type definitionJSON struct {
 	Text string     `json:"text"`
 }
 
+type reportJSON struct {
+	Defined  []string     `json:"defined"`
+	Changes  []changeJSON `json:"changes"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+type changeJSON struct {
+	Kind     rules.Sort `json:"kind"`
+	Name     string     `json:"name"`
+	Replaces string     `json:"replaces,omitempty"`
+	Diff     string     `json:"diff,omitempty"`
+}
+
 func (a *api) listDefinitions(r *request) (any, error) {
 	return mapped(admin.Definitions(a.Core, r.by), func(d admin.Definition) definitionJSON { return definitionJSON{d.Sort, d.Name, d.Text} }), nil
 }
@@ -45,5 +58,12 @@ func (a *api) applyDefinitions(r *request) (any, error) {
 	if err == nil && !dryRun {
 		r.audit("applied definitions", zap.Strings("names", report.Defined))
 	}
-	return map[string][]string{"defined": report.Defined}, err
+	return reportJSON{report.Defined, mapped(report.Changes, describeChange), report.Warnings}, err
+}
+
+func describeChange(c rules.Change) changeJSON {
+	if c.Before == "" {
+		return changeJSON{Kind: c.Sort, Name: c.Name}
+	}
+	return changeJSON{Kind: c.Sort, Name: c.Name, Replaces: c.Before, Diff: c.Diff()}
 }

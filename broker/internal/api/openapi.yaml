@@ -39,7 +39,7 @@ paths:
       parameters:
         - name: dry_run
           in: query
-          description: Only check the text against the other definitions. Waiting messages are not checked.
+          description: Give the verdict that applying would, on the stored messages too, and change nothing.
           schema: {type: boolean}
       requestBody:
         required: true
@@ -51,9 +51,21 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [defined]
+                required: [defined, changes]
                 properties:
                   defined: {type: array, items: {type: string}, description: The names that the text defines.}
+                  changes:
+                    type: array
+                    description: The objects that are new, or whose text differs.
+                    items:
+                      type: object
+                      required: [kind, name]
+                      properties:
+                        kind: {type: string, enum: [type, queue, topic, view]}
+                        name: {type: string}
+                        replaces: {type: string, description: Its text before. Absent if it is new.}
+                        diff: {type: string, description: "From that text to the new one, in the unified format."}
+                  warnings: {type: array, items: {type: string}}
         default: {$ref: "#/components/responses/Error"}
 
   /definitions/export:
@@ -480,6 +492,7 @@ components:
             durable: {type: boolean}
             temporary: {type: boolean}
             types: {type: array, items: {type: string}, description: Empty if it is untyped.}
+            default_type: {type: string, description: "The type of a send, or of an expression, that names none. Absent if it is untyped, or its type is ambiguous."}
             definition: {type: string, description: Absent for a temporary node and a generated dead-letter queue.}
             from: {type: string, description: The queue of a view.}
             counts_hidden: {type: boolean, description: "True for a view of a queue that the caller has no right to. Its counts are then 0, but for its consumers."}

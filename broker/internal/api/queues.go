@@ -12,6 +12,7 @@ type queueJSON struct {
 	Durable      bool       `json:"durable"`
 	Temporary    bool       `json:"temporary"`
 	Types        []string   `json:"types"`
+	DefaultType  string     `json:"default_type,omitempty"`
 	Definition   string     `json:"definition,omitempty"`
 	From         string     `json:"from,omitempty"`
 	DeadLetter   string     `json:"dead_letter,omitempty"`
@@ -80,7 +81,7 @@ func (r *request) describeQueue(s core.Status) queueJSON {
 		s.DeadLetter = "" // a dead letter moves on only if a definition says so
 	}
 	return queueJSON{
-		Name: s.Name, Kind: s.Sort, Durable: s.Durable, Temporary: s.Temporary, Types: s.Types,
+		Name: s.Name, Kind: s.Sort, Durable: s.Durable, Temporary: s.Temporary, Types: s.Types, DefaultType: s.DefaultType,
 		Definition: s.Definition, From: s.From, DeadLetter: s.DeadLetter, DeadLetterOf: s.DeadLetterOf, CountsHidden: hidden,
 		countsJSON: describeCounts(s.Counts), Subscriptions: mapped(s.Subscriptions, describeSubscription),
 	}

@@ -3,7 +3,10 @@ package rules
 import (
 	"slices"
 
+	"github.com/aymanbagabas/go-udiff"
+
 	"github.com/jpmq/jpmq/broker/internal/defs"
+	"github.com/jpmq/jpmq/internal/grammar"
 )
 
 // A Sort is what kind of thing has a name.
@@ -32,6 +35,20 @@ type Change struct {
 	Name          string
 	Before, After string // its texts; Before is empty if it is new
 }
+
+func (c Change) String() string {
+	if c.Before == "" {
+		return "add " + c.title()
+	}
+	return "replace " + c.title()
+}
+
+// Diff returns the lines that differ, in the unified format.
+func (c Change) Diff() string {
+	return udiff.Unified(c.title()+" (before)", c.title()+" (after)", c.Before, c.After)
+}
+
+func (c Change) title() string { return string(c.Sort) + " " + grammar.Spell(c.Name) }
 
 // Changes lists the objects whose texts differ in the next rules, types first.
 func (r *Rules) Changes(next *Rules) (changes []Change) {

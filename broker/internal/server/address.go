@@ -15,8 +15,13 @@ import (
 // The broker's own addresses.
 const (
 	defineAddress = "$define"
+	dryRunAddress = "$dry-run"
 	txnAddress    = "$txn"
 )
+
+func isOwnAddress(name string) bool { return takesDefinitions(name) || name == txnAddress }
+
+func takesDefinitions(name string) bool { return name == defineAddress || name == dryRunAddress }
 
 // options are what a link asks for, from its properties and from the query in its address.
 type options map[string]string
@@ -134,7 +139,7 @@ func (d destination) forSender() error {
 			return fmt.Errorf("%s is for receivers, and this is a sender", key)
 		}
 	}
-	if d.Type != "" && (d.Name == defineAddress || d.Name == txnAddress) {
+	if d.Type != "" && isOwnAddress(d.Name) {
 		return fmt.Errorf("%s takes no type", d.Name)
 	}
 	return nil

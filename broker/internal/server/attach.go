@@ -96,6 +96,10 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 	if l.reportsUnstored {
 		reply.OfferedCapabilities = append(reply.OfferedCapabilities, reportUnstored)
 	}
+	l.reportsDefinitions = slices.Contains(l.link.Remote().DesiredCapabilities, reportDefinitions)
+	if l.reportsDefinitions {
+		reply.OfferedCapabilities = append(reply.OfferedCapabilities, reportDefinitions)
+	}
 	var target amqp.Target
 	if reply.Target != nil {
 		target = *reply.Target
@@ -110,7 +114,7 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 	if l.to, err = parseAddress(target.Address, kind, o); err != nil {
 		return err
 	}
-	if err := l.to.forSender(); err != nil || slices.Contains([]string{"", defineAddress, txnAddress}, l.to.Name) {
+	if err := l.to.forSender(); err != nil || l.to.Name == "" || isOwnAddress(l.to.Name) {
 		return err
 	}
 	l.producer, err = c.inCore.OpenProducer(l.to.Address, func() {
@@ -196,7 +200,7 @@ func (l *outLink) request(o options, source *amqp.Source) (req core.Request, err
 	switch mode := source.DistributionMode; {
 	case from.Name == "":
 		return req, errors.New("a receiver needs an address")
-	case from.Name == defineAddress || from.Name == txnAddress:
+	case isOwnAddress(from.Name):
 		return req, fmt.Errorf("%s takes only senders", from.Name)
 	case mode != "" && mode != amqp.DistributeMove && mode != amqp.DistributeCopy:
 		return req, fmt.Errorf("unknown distribution-mode %s; the modes are move and copy", quote(string(mode)))

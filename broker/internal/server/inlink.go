@@ -27,8 +27,9 @@ type inLink struct {
 	relay       relay
 	temporary   string // the node that lives as long as this link
 
-	reportsUnstored bool
-	failure         error // of a send that could not be rejected, for which the link is about to be detached
+	reportsUnstored    bool
+	reportsDefinitions bool
+	failure            error // of a send that could not be rejected, for which the link is about to be detached
 
 	unfinished *spool.Buffer // the frames so far of a message
 	unstored   uint32        // sends that wait for the store
@@ -150,7 +151,7 @@ func (l *inLink) route(format uint32, raw []byte) (name string, p *core.Producer
 // control handles a message to one of the broker's own addresses.
 func (l *inLink) control(ev *amqp.Event, address string) {
 	t, err := l.conn.transactionOf(ev.State, &l.conn.message)
-	if t == nil && err == nil && address == defineAddress {
+	if t == nil && err == nil && takesDefinitions(address) {
 		t, _ = l.conn.misplacedTxn(&l.conn.message) // no place would be right
 	}
 	switch {
@@ -158,8 +159,8 @@ func (l *inLink) control(ev *amqp.Event, address string) {
 		l.answer(ev.Delivery, err)
 	case t != nil:
 		l.stage(t, ev.Delivery, core.Refused(nil, nil, fmt.Errorf("a message to %s cannot be part of a transaction", address)))
-	case address == defineAddress:
-		l.define(ev.Delivery)
+	case takesDefinitions(address):
+		l.define(ev.Delivery, address == dryRunAddress)
 	default:
 		l.controlTxn(ev.Delivery)
 	}

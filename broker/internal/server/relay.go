@@ -38,7 +38,7 @@ func (r *relay) route(c *conn, m *message.Message, base options) (name string, p
 		return "", nil, err
 	case to.Name == "":
 		return "", nil, errors.New("the link has no address, so each message must name a queue or topic in its to field")
-	case to.Name == defineAddress || to.Name == txnAddress:
+	case isOwnAddress(to.Name):
 		return to.Name, nil, nil
 	}
 	if p, err = c.inCore.OpenProducer(to.Address, func() {}); err != nil {

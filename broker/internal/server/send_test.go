@@ -44,6 +44,7 @@ func TestPriorityComesFromPropertyThenHeaderThenPCF(t *testing.T) {
 	}{
 		{"jobs", job("j", 50, in(9), props("jpmq_priority", -2.5)), -2.5},
 		{"jobs", job("j", 50, props("jpmq_priority", uint8(7))), 7.0},
+		{"jobs", job("j", 50, props("jpmq_priority", codec.Decimal32{0x31, 0x80, 0xA0, 0x22})), 409.94},
 		{"jobs", job("j", 50, in(9)), 9.0},
 		{"jobs", job("j", 50, in(0)), 50.0},
 		{"jobs", job("j", 50, in(4)), 50.0},

@@ -33,11 +33,15 @@ type Sender struct {
 
 // Sender attaches a link that sends to a node.
 func (c *Conn) Sender(ctx context.Context, to Node) (*Sender, error) {
+	return c.sender(ctx, to, ReportUnstored)
+}
+
+func (c *Conn) sender(ctx context.Context, to Node, desired codec.Symbol) (*Sender, error) {
 	s := &Sender{unsettled: map[*amqp.Delivery]chan<- error{}}
 	err := s.attach(ctx, c, amqp.Attach{
 		Role: amqp.Sender, SenderSettleMode: amqp.SendUnsettled,
 		Source: &amqp.Source{}, Target: &amqp.Target{Address: to.Address}, Properties: to.properties(),
-		DesiredCapabilities: []codec.Symbol{ReportUnstored},
+		DesiredCapabilities: []codec.Symbol{desired},
 	}, s)
 	if err != nil {
 		return nil, err
@@ -102,6 +106,9 @@ func (s *Sender) handle(ev *amqp.Event) {
 func outcomeError(state amqp.State) error {
 	if unstored, ok := UnstoredBy(state); ok {
 		return unstored
+	}
+	if report, ok := reportedBy(state); ok {
+		return report
 	}
 	switch state.Kind {
 	case amqp.StateAccepted:

@@ -43,7 +43,7 @@ export const definitions = (signal) => json('GET', 'definitions', { signal });
 
 export const exportDefinitions = () => request('GET', 'definitions/export');
 
-/** @type {(text: string, query: {dry_run?: boolean}, signal?: AbortSignal) => Promise<{defined: string[]}>} */
+/** @type {(text: string, query: {dry_run?: boolean}, signal?: AbortSignal) => Promise<import('./schema.js').Report>} */
 export const define = (text, query, signal) =>
   json('POST', 'definitions', { query, body: text, type: 'text/plain; charset=utf-8', signal });
 

@@ -20,6 +20,8 @@
  */
 
 /** @typedef {{kind: 'type' | 'queue' | 'topic' | 'view', name: string, text: string}} Definition */
+/** @typedef {{kind: Definition['kind'], name: string, replaces?: string, diff?: string}} Change */
+/** @typedef {{defined: string[], changes: Change[], warnings?: string[]}} Report */
 /** @typedef {{name: string, text: string, extends?: string, root: string, nodes: TypeNode[], checks: Check[]}} Type */
 /** @typedef {{text: string, inherited: boolean}} Check */
 /** @typedef {{name: string, open: boolean, fields: Field[]}} TypeNode */

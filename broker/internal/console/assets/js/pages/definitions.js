@@ -5,12 +5,12 @@ import { Failure } from '../broker/http.js';
 import * as monitor from '../broker/monitor.js';
 import { dropDialog } from '../parts/drop.js';
 import { picker } from '../parts/picker.js';
+import { dryRunReport, enumerate, warningsOf } from '../parts/report.js';
 import { go, href } from '../routes.js';
 import { button, card, cardHead, empty, enable, isEnabled, pageHead } from '../ui/controls.js';
 import { fill, h, patch } from '../ui/dom.js';
 import { editor } from '../ui/editor.js';
 import { problemSlot, toast } from '../ui/feedback.js';
-import { count } from '../ui/format.js';
 import { latestOnly } from '../ui/latest.js';
 
 /** @import { Definition } from '../broker/schema.js' */
@@ -35,9 +35,6 @@ addEventListener('beforeunload', (event) => {
 
 /** @param {Definition} [definition] */
 const addressOf = (definition) => href('definitions', definition?.name, { kind: definition?.kind });
-
-/** @param {string[]} names */
-const enumerate = (names) => names.slice(0, 8).join(', ') + (names.length > 8 ? ` and ${count(names.length - 8)} more` : '');
 
 /** @type {import('../routes.js').Page} */
 export function definitionsPage({ name, query }, signal) {
@@ -80,7 +77,7 @@ function form(definition, signal) {
   const check = latestOnly(signal, dryRun);
   const text = editor({ name: 'definitions', multiline: true, placeholder: example, value: drafts.get(address) ?? applied, changed, submit: apply });
   text.area.ariaLabel = 'Definition text';
-  const verdict = h('p', { class: 'verdict', role: 'status' });
+  const verdict = h('div', { class: 'verdict', role: 'status' });
   const slot = problemSlot();
   const applyButton = button('Apply', apply, { class: 'primary', title: 'Ctrl+Enter' });
   const revert = button('Revert', () => {
@@ -113,8 +110,8 @@ function form(definition, signal) {
   /** @param {AbortSignal} current */
   async function dryRun(current) {
     try {
-      const { defined } = await api.define(text.area.value, { dry_run: true }, current);
-      patch(verdict, defined.length > 0 ? `No mistakes. This defines ${enumerate(defined)}.` : 'This defines nothing.');
+      const report = await api.define(text.area.value, { dry_run: true }, current);
+      patch(verdict, dryRunReport(report));
     } catch (error) {
       if (!current.aborted) refuse(error);
     }
@@ -126,11 +123,12 @@ function form(definition, signal) {
     enable(applyButton, false);
     text.area.readOnly = true;
     try {
-      const { defined } = await api.define(text.area.value, {});
-      toast(`Applied ${enumerate(defined) || 'nothing'}.`);
+      const report = await api.define(text.area.value, {});
+      toast(`Applied ${enumerate(report.defined) || 'nothing'}.`);
       if (definition) applied = text.area.value;
       else text.set('');
       changed();
+      patch(verdict, warningsOf(report));
       monitor.refresh();
     } catch (error) {
       refuse(error);

@@ -70,13 +70,14 @@ export function queuePage(route, signal) {
 }
 
 /** @param {Queue} queue */
-function aboutQueue({ types, from, counts_hidden, dead_letter, dead_letter_of = [] }) {
+function aboutQueue({ types, default_type, from, counts_hidden, dead_letter, dead_letter_of = [] }) {
   /** @param {string} name */
   const queueLink = (name) => link(href('queues', name), name);
   const exists = monitor.latest?.queues.some(({ name }) => name === dead_letter);
   return [
     from && (counts_hidden ? 'A selection of a queue whose figures you have no right to. ' : ['A selection of ', queueLink(from), ', whose figures these are. ']),
     types.length > 0 ? ['Holds ', commas(types.map((type) => link(href('types', type), type))), '. '] : 'Holds messages of any shape. ',
+    types.length > 1 && default_type && ['The default type is ', h('bdi', {}, default_type), '. '],
     dead_letter && ['Dead letters go to ', exists ? queueLink(dead_letter) : h('bdi', {}, dead_letter), '. '],
     dead_letter_of.length > 0 && ['Keeps the dead letters of ', commas(dead_letter_of.map(queueLink)), '.'],
   ];
