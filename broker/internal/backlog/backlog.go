@@ -8,11 +8,13 @@
 // [Backlog.Check] verifies these invariants:
 //
 //  1. An entry is in exactly one [State], and the counts and the usage agree with the entries.
-//  2. The entries of a group form a chain in order of arrival. Only the oldest is eligible.
+//  2. The entries of a group form a chain in order of arrival. Only the oldest is eligible,
+//     or in a claimed group the oldest that is not held.
 //  3. A last-value key has at most one entry that is not superseded. A superseded one is held.
 //  4. A delayed entry has a timer for its due time, and every timer has an entry.
 //  5. Each item of a view is in the view's set or parked on its entry, and only an entry
-//     that is not eligible has parked items. A set may also hold items of removed entries.
+//     that is not eligible, or is claimed, has parked items. A set may also hold items of
+//     removed entries.
 //  6. A view is charged for all the memory that it holds.
 package backlog
 
@@ -26,6 +28,8 @@ type Policy struct {
 	MaxDeliveries         int64
 	DeadLettersDie        bool  // a dead letter that fails here moves on
 	DedupWindow           int64 // milliseconds
+	GroupAffinity         bool
+	Drop                  Drop
 }
 
 // A Backlog is the messages of one queue or subscription.
@@ -40,6 +44,8 @@ type Backlog struct {
 	groups     map[string]link // key → its newest entry
 	lastValues map[string]link // key → its entry
 	dedup      dedupWindow
+	affinity   affinity
+	drops      dropOrder
 
 	views []*View
 	sweep sweepState
@@ -50,9 +56,18 @@ type Backlog struct {
 	suspensions int
 }
 
-// SetPolicy changes the options. A lower limit removes nothing.
+// SetPolicy changes the options.
 func (b *Backlog) SetPolicy(p Policy) {
+	old := b.policy
 	b.policy = p
+	if p.Drop != old.Drop || p.DeadLettersDie != old.DeadLettersDie {
+		b.resetDropOrder()
+	}
+	if !p.GroupAffinity {
+		for k := range b.affinity.owners {
+			b.Retire(k)
+		}
+	}
 	b.ResumeStalled()
 }
 
@@ -86,7 +101,13 @@ func (b *Backlog) Describe(slot uint32) record.Entry {
 
 // Eligible reports whether a consumer may take an entry, unless it has expired.
 func (b *Backlog) Eligible(slot uint32) bool {
-	return b.entries.at(slot).State == Waiting && b.entries.extra(slot).older == 0
+	if b.entries.at(slot).State != Waiting {
+		return false
+	}
+	if c := b.claimOn(slot); c != nil {
+		return c.next == linkTo(slot)
+	}
+	return b.entries.extra(slot).older == 0
 }
 
 // Load adds the entry that a record describes, with its body if that is not stored.
@@ -97,6 +118,7 @@ func (b *Backlog) Load(r *record.Entry, recordID uint64, memory []byte) (slot ui
 		Seq: r.Seq, Record: recordID, Body: r.Body, Priority: r.Priority, Enqueued: r.Enqueued, Expires: r.Expires,
 		Size: r.Size, Failures: r.Failures, Type: r.Type, Flags: r.Flags,
 	})
+	b.addDroppable(slot)
 	if memory == nil && r.Due == 0 && len(r.Annotations)+len(r.Group)+len(r.LastValue) == 0 {
 		return slot
 	}
@@ -153,6 +175,10 @@ func (b *Backlog) setState(slot uint32, s State) {
 	e := b.entries.at(slot)
 	b.leaveState(slot, e)
 	b.entries.setState(e, s)
+	b.addDroppable(slot)
+	if c := b.claimOn(slot); c != nil {
+		b.followClaimed(c, slot)
+	}
 	if len(b.usage.updates) > 0 {
 		b.recountUpdates(b.entries.extra(slot).lastValue)
 	}
@@ -160,6 +186,7 @@ func (b *Backlog) setState(slot uint32, s State) {
 
 // leaveState ends whatever depends on an entry's present state.
 func (b *Backlog) leaveState(slot uint32, e *Entry) {
+	b.removeDroppable(slot)
 	if e.State == Delayed {
 		b.timers.cancel(Timer{At: b.entries.extra(slot).Due, Ref: Ref{e.Seq, slot}, Kind: Due})
 	}
@@ -192,7 +219,9 @@ func (b *Backlog) Retype(slot uint32, typ uint16, priority float64) {
 	e := b.entries.at(slot)
 	b.usage.add(-1, e.Type, e.Size)
 	b.usage.add(1, typ, e.Size)
+	b.removeDroppable(slot)
 	e.Type, e.Priority = typ, priority
+	b.addDroppable(slot)
 }
 
 // Remove takes an entry out, in whatever state.

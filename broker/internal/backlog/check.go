@@ -12,7 +12,7 @@ import (
 // Check verifies the invariants that the package comment lists. It reads the whole
 // backlog at once, so it is for tests.
 func (b *Backlog) Check() error {
-	return errors.Join(b.checkCounts(), b.checkGroups(), b.checkLastValues(), b.checkTimers(), b.checkViews())
+	return errors.Join(b.checkCounts(), b.checkGroups(), b.checkClaims(), b.checkDropOrder(), b.checkLastValues(), b.checkTimers(), b.checkViews())
 }
 
 func (b *Backlog) all() iter.Seq2[uint32, Entry] {
@@ -52,7 +52,7 @@ func (b *Backlog) checkCounts() error {
 	}
 	reserved := b.usage.total.minus(entries)
 	switch {
-	case inState != b.entries.inState || entries.Messages != int64(b.entries.live):
+	case inState != b.entries.inState || entries != b.entries.amount():
 		return broken(1, "the states count %v, and the table says %v of %d", inState, b.entries.inState, b.entries.live)
 	case reserved.Messages < 0 || reserved.Bytes < 0 || reserved.Messages == 0 && reserved.Bytes != 0:
 		return broken(1, "the entries take %v, and the usage says %v", entries, b.usage.total)
@@ -84,6 +84,38 @@ func (b *Backlog) checkGroups() error {
 	}
 	if chained != 0 {
 		return broken(2, "%d entries are in no chain", -chained)
+	}
+	return nil
+}
+
+func (b *Backlog) checkClaims() error {
+	for group, c := range b.affinity.claims {
+		var next link
+		for l := b.groups[group]; l != 0; l = b.entries.extra(l.slot()).older {
+			if b.entries.at(l.slot()).State != Held {
+				next = l
+			}
+		}
+		if c.next != next || (c.inIdle != nil) != (b.groups[group] == 0) {
+			return broken(2, "the claim on group %q is out of date", group)
+		}
+	}
+	return nil
+}
+
+func (b *Backlog) checkDropOrder() error {
+	d := &b.drops
+	if d.tree == nil || !d.filling.Done() {
+		return nil
+	}
+	var total Amount
+	for _, e := range b.all() {
+		if e.State != Held && (!e.Dead() || b.policy.DeadLettersDie) {
+			total = total.plus(Amount{1, int64(e.Size)})
+		}
+	}
+	if total != d.total || total.Messages != int64(d.tree.Len()) {
+		return broken(1, "%v may be dropped, and the drop order has %d and says %v", total, d.tree.Len(), d.total)
 	}
 	return nil
 }
@@ -133,7 +165,7 @@ func (b *Backlog) checkViews() error {
 	parkedBytes, blocked := map[*View]int64{}, map[*View]int{}
 	for slot, e := range b.all() {
 		for _, p := range b.entries.extra(slot).parked {
-			if b.Eligible(slot) || p.view.items.Has(p.item) && p.view.state == Ready {
+			if b.Eligible(slot) && b.claimOn(slot) == nil || p.view.items.Has(p.item) && p.view.state == Ready {
 				return broken(5, "%d has an item that should not be parked", e.Seq)
 			}
 			parkedBytes[p.view] += p.size()

@@ -18,6 +18,7 @@ type Consumer struct {
 	lane    *lane
 	waiting *list.Element // in lane.waiting
 	turn    uint64        // when it was last served
+	claims  list.List     // on groups
 }
 
 // Join adds a consumer, which is not waiting yet. A browser sees messages and takes none.
@@ -60,7 +61,7 @@ func (k *Consumer) MoveTo(v *View, partition string) {
 		return
 	}
 	l := v.newLane(partition)
-	l.browsing = old.browsing
+	l.browsing, l.private = old.browsing, old.private
 	if old.refusals != nil {
 		l.refusals = &refusals{refs: old.refusals.refs}
 	}
@@ -87,15 +88,24 @@ func (k *Consumer) SetWaiting(waiting bool) {
 func (k *Consumer) Exhausted() bool {
 	l := k.lane
 	complete := l.view.Serves(l.partition) && l.view.state != Lagging
-	return complete && !l.dirty && l.view.backlog.suspensions == 0
+	b := l.view.backlog
+	return complete && !l.dirty && b.suspensions == 0 && len(b.affinity.retired) == 0
+}
+
+// ownLane moves the consumer to a lane of its own, unless it has one.
+func (k *Consumer) ownLane() {
+	if k.lane.shared() {
+		own := k.lane.view.newLane(k.lane.partition)
+		own.private = true
+		k.enter(own)
+	}
 }
 
 // Refuse keeps a held message from the consumer for good.
 func (k *Consumer) Refuse(ref Ref) {
+	k.ownLane()
 	if k.lane.refusals == nil {
-		own := k.lane.view.newLane(k.lane.partition)
-		own.refusals = &refusals{refs: map[Ref]struct{}{}}
-		k.enter(own)
+		k.lane.refusals = &refusals{refs: map[Ref]struct{}{}}
 	}
 	b, r := k.lane.view.backlog, k.lane.refusals
 	r.refs[ref] = struct{}{}

@@ -26,7 +26,9 @@ type Step struct {
 }
 
 // NeedsDispatch reports whether Dispatch has a step to take.
-func (b *Backlog) NeedsDispatch() bool { return len(b.dirty) > 0 && b.suspensions == 0 }
+func (b *Backlog) NeedsDispatch() bool {
+	return len(b.dirty)+len(b.affinity.retired) > 0 && b.suspensions == 0
+}
 
 // Suspend stops dispatching until as many calls of Resume, so that consumers see
 // many changes as one.
@@ -38,6 +40,10 @@ func (b *Backlog) Resume() { b.suspensions-- }
 // Dispatch looks at one item, for the consumer whose last turn is longest ago. So those
 // who want the same messages alternate, whatever their views.
 func (b *Backlog) Dispatch(now int64) Step {
+	if len(b.affinity.retired) > 0 {
+		b.endRetiredClaim()
+		return Step{}
+	}
 	l := b.dirty[0]
 	var step Step
 	more := l.waiting.Len() > 0 && l.view.Serves(l.partition)
@@ -59,6 +65,9 @@ func (b *Backlog) Dispatch(now int64) Step {
 		heap.Fix(&b.dirty, 0)
 	}
 	if step.Action == Deliver && !l.browsing {
+		if b.policy.GroupAffinity {
+			b.claimGroup(step.To, step.Slot)
+		}
 		b.setState(step.Slot, Held)
 	}
 	return step
@@ -81,21 +90,28 @@ func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 		return step, false
 	}
 	v, e := l.view, b.entries.find(refOf(it))
-	switch {
-	case e == nil:
+	if e == nil {
+		l.pass(it)
 		v.items.Delete(it)
 		v.recharge()
+		return step, true
+	}
+	switch claim, behindOthers := b.claimOn(it.Slot), b.entries.extra(it.Slot).older != 0; {
 	case !b.Eligible(it.Slot):
-		v.park(l.partition, it)
+		v.park(l.partition, it, behindOthers)
 	case e.Expired(now):
 		step = Step{Action: Expire, Slot: it.Slot}
+	case claim != nil && claim.owner.lane != l:
+		l.reserveFor(claim, it)
+	case claim != nil && l.refuses(it) && !behindOthers:
+		b.endClaim(claim) // or nobody could ever take the message
 	case !l.refuses(it):
 		step = Step{Action: Deliver, Slot: it.Slot, Isolated: b.needsIsolation(e)}
 		step.To = b.chooseConsumer(l, step.Isolated)
 		if step.To == nil {
 			return Step{}, false
 		}
-		v.park(l.partition, it)
+		v.park(l.partition, it, behindOthers)
 	}
 	l.pass(it)
 	return step, true

@@ -14,6 +14,10 @@ func (b *Backlog) joinGroup(slot uint32) {
 		b.entries.editExtra(x.older.slot()).newer = linkTo(slot)
 	}
 	b.groups[x.group] = linkTo(slot)
+	if c := b.claimOn(slot); c != nil {
+		b.markBusy(c)
+		b.followClaimed(c, slot)
+	}
 }
 
 func (b *Backlog) leaveGroup(slot uint32) {
@@ -29,6 +33,9 @@ func (b *Backlog) leaveGroup(slot uint32) {
 		b.groups[x.group] = x.older
 	case b.groups[x.group] == linkTo(slot): // unless it has no group, or was never activated
 		delete(b.groups, x.group)
+	}
+	if c := b.claimOn(slot); c != nil {
+		b.leaveClaimed(c, slot)
 	}
 }
 

@@ -5,12 +5,14 @@ import (
 	"container/list"
 	"slices"
 
+	"github.com/tidwall/btree"
+
 	"github.com/jpmq/jpmq/broker/internal/rank"
 )
 
 // A lane is the consumers that want exactly the same messages in the same order: one
 // partition of one view. A browser has a lane to itself, and so has a consumer that
-// has refused a message.
+// has refused a message or claimed a group.
 type lane struct {
 	view      *View
 	partition string
@@ -21,7 +23,9 @@ type lane struct {
 	// passed, or else only refused messages and those in refusals.behind.
 	cursor   rank.Item
 	browsing bool
+	private  bool
 	refusals *refusals
+	reserved *btree.BTreeG[rank.Item] // see claim
 
 	dirty bool
 	turn  uint64 // of its first waiting consumer, when it became dirty
@@ -36,7 +40,7 @@ type refusals struct {
 	behind rank.Set
 }
 
-func (l *lane) shared() bool { return !l.browsing && l.refusals == nil }
+func (l *lane) shared() bool { return !l.browsing && !l.private }
 
 // sharedLane returns the lane of a partition that plain consumers have in common.
 func (v *View) sharedLane(partition string) *lane {
@@ -101,15 +105,35 @@ func (l *lane) refuses(it rank.Item) bool {
 }
 
 // peek returns the lane's first item that has yet to be looked at.
-func (l *lane) peek() (rank.Item, bool) {
+func (l *lane) peek() (first rank.Item, ok bool) {
 	if r := l.refusals; r != nil && r.behind.Len() > 0 {
-		return r.behind.After(rank.Item{})
+		first, ok = r.behind.After(rank.Item{})
+	} else {
+		first, ok = l.afterCursor(&l.view.items)
 	}
-	return l.afterCursor(&l.view.items)
+	if l.reserved == nil {
+		return first, ok
+	}
+	if own, found := l.reserved.Min(); found && (!ok || own.Compare(first) < 0) {
+		return own, true
+	}
+	return first, ok
+}
+
+// reserve adds an item that only this lane sees.
+func (l *lane) reserve(it rank.Item) {
+	if l.reserved == nil {
+		l.reserved = btree.NewBTreeGOptions(func(a, b rank.Item) bool { return a.Compare(b) < 0 }, btree.Options{NoLocks: true})
+	}
+	l.reserved.Set(it)
+	l.markDirty()
 }
 
 // pass notes that the item from peek has been dealt with.
 func (l *lane) pass(it rank.Item) {
+	if l.reserved != nil {
+		l.reserved.Delete(it)
+	}
 	r := l.refusals
 	if r == nil || r.behind.Delete(it) {
 		return

@@ -18,15 +18,15 @@ type parkedItem struct {
 // size allows for the unused end of the slice that the item is in.
 func (p *parkedItem) size() int64 { return int64(unsafe.Sizeof(*p))*3/2 + p.item.BorrowedSize() }
 
-// park moves an item from the view to its entry, unless it is there already.
-func (v *View) park(partition string, it rank.Item) {
-	p := parkedItem{view: v, partition: partition, item: it.Clone()}
+// park moves an item from the view to its entry, unless it is there already. Browsers
+// still see a blocked one.
+func (v *View) park(partition string, it rank.Item, blocked bool) {
+	p := parkedItem{view: v, partition: partition, item: it.Clone(), blocked: blocked}
 	if !v.items.Delete(it) {
 		return
 	}
 	x := v.backlog.entries.editExtra(it.Slot)
-	if x.older != 0 {
-		p.blocked = true
+	if blocked {
 		v.blocked.Insert(it)
 	}
 	x.parked = append(x.parked, p)

@@ -27,7 +27,7 @@ func (b *Backlog) NeedsSweep() bool {
 	if s.view == nil && (s.due || b.removals-s.checkedAt >= sweepSlack) {
 		b.chooseViewToSweep()
 	}
-	return s.view != nil || s.orphans || !s.cursor.Done()
+	return s.view != nil || s.orphans || !s.cursor.Done() || !b.drops.filling.Done()
 }
 
 func (b *Backlog) chooseViewToSweep() {
@@ -68,6 +68,10 @@ func (v *View) SweepIfStale() bool {
 // Sweep does one slice of sweeping.
 func (b *Backlog) Sweep() {
 	s := &b.sweep
+	if !b.drops.filling.Done() {
+		b.fillDropOrder()
+		return
+	}
 	if v := s.view; v != nil {
 		live := func(it rank.Item) bool { return b.Has(refOf(it)) }
 		if v.items.Sweep(live) && v.blocked.Sweep(live) {

@@ -19,6 +19,7 @@ type table struct {
 	filling int      // the page that takes the next entry, unless it is full
 	hasRoom []uint64 // a bit for each page
 	live    int
+	bytes   int64
 	inState [stateCount]int
 }
 
@@ -35,6 +36,8 @@ type page struct {
 func (p *page) live() int { return len(p.entries) - len(p.free) }
 
 func (t *table) at(slot uint32) *Entry { return &t.pages[slot/pageSize].entries[slot%pageSize] }
+
+func (t *table) amount() Amount { return Amount{int64(t.live), t.bytes} }
 
 // find returns nil if the entry is gone.
 func (t *table) find(r Ref) *Entry {
@@ -71,6 +74,7 @@ func (t *table) add(e Entry) (slot uint32) {
 		t.hasRoom[t.filling/64] &^= 1 << (t.filling % 64)
 	}
 	t.live++
+	t.bytes += int64(e.Size)
 	t.inState[e.State]++
 	return uint32(t.filling*pageSize + i)
 }
@@ -96,6 +100,7 @@ func (t *table) remove(slot uint32) {
 	p, e := &t.pages[number], t.at(slot)
 	t.dropExtra(slot)
 	t.live--
+	t.bytes -= int64(e.Size)
 	t.inState[e.State]--
 	p.loose = p.loose || e.Enqueued == p.oldest
 	*e = Entry{}

@@ -7,9 +7,10 @@ type TimerKind uint8
 
 // The kinds of timer.
 const (
-	Expiry     TimerKind = iota
-	Due                  // a delayed entry may be delivered
-	DedupLapse           // the oldest dedup keys may be forgotten; it has no Ref
+	Expiry      TimerKind = iota
+	Due                   // a delayed entry may be delivered
+	DedupLapse            // the oldest dedup keys may be forgotten; it has no Ref
+	AckDeadline           // of the oldest delivery; the caller keeps this one
 )
 
 // A Timer is something that must happen at a time.

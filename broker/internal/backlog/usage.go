@@ -75,6 +75,9 @@ func (b *Backlog) CheckRoom(r *record.Entry) error {
 	if p.MaxMessages == 0 && p.MaxBytes == 0 {
 		return nil
 	}
+	if p.Drop != DropNone {
+		return b.checkRoomAfterDrops(r)
+	}
 	used, inherited := b.usage.total.minus(b.usage.surplus), b.roomOfKey(string(r.LastValue))
 	if p.MaxMessages > 0 && inherited.Messages == 0 && used.Messages >= p.MaxMessages {
 		return fmt.Errorf("it is at its max_messages of %d", p.MaxMessages)

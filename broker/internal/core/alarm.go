@@ -40,7 +40,7 @@ type alarm struct {
 
 // schedule brings a queue's place among the others up to date.
 func (a *alarm) schedule(q *queue) {
-	next, wanted := q.backlog.NextTimer()
+	next, wanted := q.firstTimer()
 	wanted = wanted && !q.deleted && !q.overdue
 	switch listed := q.timerPlace > 0; {
 	case wanted && !listed:
@@ -100,10 +100,18 @@ func (a *alarm) ring() {
 	}
 }
 
+func (q *queue) firstTimer() (first backlog.Timer, ok bool) {
+	first, ok = q.backlog.NextTimer()
+	if deadline, set := q.ackDeadline(); set && (!ok || deadline.Before(first)) {
+		return deadline, true
+	}
+	return first, ok
+}
+
 // fireOverdueTimers does a slice of a burst of timers.
 func (q *queue) fireOverdueTimers() {
 	for range sliceLength {
-		t, ok := q.backlog.NextTimer()
+		t, ok := q.firstTimer()
 		if !ok || t.At > q.core.now {
 			q.overdue = false
 			return
@@ -123,6 +131,8 @@ func (q *queue) fire(t backlog.Timer) {
 		}
 	case backlog.Due:
 		q.release(t.Slot)
+	case backlog.AckDeadline:
+		q.timeOutOldest()
 	case backlog.DedupLapse:
 		const keysAtOnce = 16
 		q.backlog.ForgetLapsedKeys(q.core.now, keysAtOnce, q.core.journal.Erase)

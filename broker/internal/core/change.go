@@ -66,6 +66,23 @@ func (q *queue) expire(slot uint32) {
 	ch.enact()
 }
 
+// dropOverflow dead-letters what when_full gives up for newer messages, and returns how
+// many steps it took. Those are on disk by now, so a refused send or a rollback drops nothing.
+func (q *queue) dropOverflow(mostSteps int) (steps int) {
+	const weight = 4
+	for ; steps < mostSteps && !q.deleted; steps += weight {
+		slot, overflows := q.backlog.NextToDrop()
+		if !overflows {
+			break
+		}
+		ch := change{from: q, slot: slot, entry: q.describe(slot)}
+		ch.planDeath("when_full: dropped to make room")
+		ch.price()
+		ch.enact()
+	}
+	return steps
+}
+
 // enact carries out a change that is part of no transaction.
 func (ch *change) enact() {
 	if ch.from.core.space.admit(ch.cost) != nil {

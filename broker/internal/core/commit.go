@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -16,6 +17,7 @@ type commit struct {
 	txn     *Txn // nil for a move
 	sends   []*Send
 	changes []change
+	failure error // found by plan
 }
 
 // startSmall writes a transaction in one batch. If it returns an error, it has rolled
@@ -50,7 +52,8 @@ func (cm *commit) lockAndPlan(settlements []Settlement) error {
 			continue
 		}
 		cm.changes = make([]change, 0, len(settlements))
-		refusal := c.space.admit(t.cost + cm.plan(settlements))
+		cost := t.cost + cm.plan(settlements)
+		refusal := cmp.Or(cm.failure, c.space.admit(cost))
 		if refusal == nil {
 			return nil
 		}
@@ -67,6 +70,9 @@ func (cm *commit) lockAndPlan(settlements []Settlement) error {
 // plan adds the changes for some settlements, and returns their cost.
 func (cm *commit) plan(settlements []Settlement) (cost int64) {
 	for _, s := range settlements {
+		if s.Delivery.timedOut {
+			cm.failure = errTimedOut
+		}
 		if s.Delivery.held() {
 			ch := s.Delivery.plan(s.Outcome)
 			ch.from.backlog.SetCommitting(ch.slot, true)
@@ -165,7 +171,7 @@ func (cm *commit) planLarge(settlements []Settlement) (cost int64, err error) {
 		cost += mostSlices * journal.Cost(record.UncommittedSize)
 	}
 	err = c.space.withRoom(func() error {
-		if err := c.space.admit(cost); err != nil {
+		if err := cmp.Or(cm.failure, c.space.admit(cost)); err != nil {
 			return err
 		}
 		c.journal.Reserve(cost)

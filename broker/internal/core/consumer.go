@@ -1,6 +1,7 @@
 package core
 
 import (
+	"container/list"
 	"errors"
 	"slices"
 
@@ -27,9 +28,10 @@ type Consumer struct {
 	query    rules.Query
 	browsing bool
 
-	program *rules.Program
-	view    *view
-	place   *backlog.Consumer
+	program   *rules.Program
+	view      *view
+	place     *backlog.Consumer
+	seniority *list.Element // in queue.bySeniority
 
 	want      int
 	pulling   bool
@@ -49,6 +51,7 @@ func (k *Consumer) join(q *queue) {
 		q.consumers, q.draining = map[*Consumer]struct{}{}, map[*Consumer]struct{}{}
 	}
 	q.consumers[k] = struct{}{}
+	k.enlist()
 }
 
 // rejoin moves a consumer from a dropped view to its successor.
@@ -119,7 +122,7 @@ func (k *Consumer) updateDemand() {
 	}
 	limit := k.queue.def().MaxUnsettled
 	hasRoom := limit == 0 || k.unsettled < limit
-	k.place.SetWaiting(k.want > 0 && hasRoom && !k.isolating())
+	k.place.SetWaiting(k.want > 0 && hasRoom && !k.isolating() && !k.standsBy())
 	k.queue.touch()
 }
 
@@ -147,6 +150,7 @@ func (k *Consumer) deliver(slot uint32, isolated bool) {
 	k.want--
 	if !k.browsing {
 		d.setCounted(true)
+		k.queue.holds.add(d, k.queue.core.now)
 		k.beginHold(d, isolated)
 	}
 	k.updateDemand()
@@ -196,6 +200,7 @@ func (k *Consumer) evict(reason error) {
 	delete(q.consumers, k)
 	delete(q.draining, k)
 	k.emptyOutbox()
+	k.retireIfDone()
 	q.backlog.ResumeStalled() // or its lane would stay listed
 	q.touch()
 	k.wake()

@@ -29,8 +29,10 @@ type Delivery struct {
 	size        uint32
 	first, dead bool
 
-	done    bool // settled, or only browsed
-	counted bool // in consumer.unsettled
+	hold
+	timedOut bool // see ack_timeout
+	done     bool // settled, or only browsed
+	counted  bool // in consumer.unsettled
 }
 
 func (k *Consumer) newDelivery(slot uint32) *Delivery {
@@ -55,6 +57,7 @@ func (d *Delivery) held() bool { return !d.done && !d.consumer.queue.deleted }
 func (d *Delivery) conclude() {
 	d.done = true
 	d.setCounted(false)
+	d.consumer.queue.holds.remove(d)
 	d.consumer.endHold()
 }
 

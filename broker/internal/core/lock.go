@@ -60,7 +60,8 @@ func (q *queue) touch() {
 // of what the queue needs to the alarm and the background.
 func (q *queue) followUp(steps int) (taken int) {
 	c := q.core
-	taken = q.dispatch(steps)
+	taken = q.dropOverflow(steps)
+	taken += q.dispatch(steps)
 	q.wakeDrained()
 	q.publishViews()
 	c.alarm.schedule(q)
@@ -79,7 +80,8 @@ func (q *queue) startMaintenance() {
 }
 
 func (q *queue) needsMaintenance() bool {
-	return !q.deleted && (q.backlog.NeedsDispatch() || q.overdue || q.backlog.NeedsSweep())
+	_, overflows := q.backlog.NextToDrop()
+	return !q.deleted && (overflows || q.backlog.NeedsDispatch() || q.overdue || q.backlog.NeedsSweep())
 }
 
 // maintain does what was too much for one hold of the lock. It takes the lock.

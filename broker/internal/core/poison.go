@@ -37,6 +37,7 @@ func (k *Consumer) endHold() {
 	k.sole = nil
 	if k.holding == 0 {
 		k.updateDemand()
+		k.retireIfDone()
 	}
 }
 

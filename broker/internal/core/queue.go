@@ -1,6 +1,7 @@
 package core
 
 import (
+	"container/list"
 	"math"
 
 	"go.uber.org/zap"
@@ -36,8 +37,10 @@ type queue struct {
 	viewsChanged bool         // since they were published
 	idleViews    int
 
-	consumers map[*Consumer]struct{}
-	draining  map[*Consumer]struct{} // those that wait to be told that there is no more
+	consumers   map[*Consumer]struct{}
+	draining    map[*Consumer]struct{} // those that wait to be told that there is no more
+	bySeniority list.List              // of consumers; see seniority.go
+	holds       holdList
 
 	unsaved            map[uint32]*queue // by slot; see markUnsaved
 	unsavedDeadLetters int
@@ -58,11 +61,14 @@ func (q *queue) open(n *node, sub *subscription) {
 	q.publishViews()
 }
 
+var drops = map[defs.WhenFull]backlog.Drop{defs.DropOldest: backlog.DropOldest, defs.DropLowest: backlog.DropLowest}
+
 func (q *queue) applyPolicy() {
 	def := q.def()
 	q.backlog.SetPolicy(backlog.Policy{
 		MaxMessages: def.MaxMessages, MaxBytes: def.MaxBytes, MaxDeliveries: int64(def.MaxDeliveries),
 		DeadLettersDie: def.DeadLetterSet, DedupWindow: def.DedupWindow.Milliseconds(),
+		GroupAffinity: def.GroupAffinity, Drop: drops[def.WhenFull],
 	})
 	q.touch()
 }
