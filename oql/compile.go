@@ -93,6 +93,9 @@ func (f *Filter) Match(env *Env) (bool, error) { return f.program.Match(env.load
 // ReadsRoute reports whether Match needs [Env.Topic] or [Env.RoutingKey].
 func (f *Filter) ReadsRoute() bool { return f.program.Route }
 
+// ReadsType reports whether Match needs [Env.Type].
+func (f *Filter) ReadsType() bool { return f.program.TypeName }
+
 // term is one of the conditions that a message must meet.
 type term struct {
 	node    syntax.Node

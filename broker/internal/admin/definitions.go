@@ -28,6 +28,11 @@ func Definitions(c *core.Core, by *access.Client) (all []Definition) {
 		t := catalog.Types[name]
 		all = append(all, Definition{rules.TypeSort, name, t.Text, t.Type})
 	}
+	for _, pattern := range slices.Sorted(maps.Keys(catalog.Defaults)) {
+		if by.AsAuthor().SeesPattern(pattern) {
+			all = append(all, Definition{Sort: rules.DefaultsSort, Name: pattern, Text: catalog.Defaults[pattern].Text})
+		}
+	}
 	nodes = slices.AppendSeq(nodes, maps.Values(catalog.Queues))
 	slices.SortFunc(nodes, func(a, b *defs.Queue) int { return strings.Compare(a.Name, b.Name) })
 	for _, def := range nodes {

@@ -33,8 +33,14 @@ type move struct {
 	mover   *core.Mover
 	to      string
 	dryRun  bool
-	targets map[string]target
+	targets map[destination]target
 	Tally
+}
+
+// A destination is a queue or topic, or one of a topic's subscriptions.
+type destination struct {
+	name         string
+	subscription uint64
 }
 
 type target struct {
@@ -56,11 +62,11 @@ func Move(ctx context.Context, c *core.Core, by *access.Client, sel Selection, t
 	}
 	m := &move{
 		conn: c.Connect(by), core: c, from: from, mover: from.NewMover(dryRun, mayReplace),
-		to: to, dryRun: dryRun, targets: map[string]target{},
+		to: to, dryRun: dryRun, targets: map[destination]target{},
 	}
 	defer m.close()
 	if to != "" {
-		err = m.target(to).err
+		err = m.target(destination{name: to}).err
 	}
 	for len(refs) > 0 && err == nil {
 		if err = ctx.Err(); err == nil {
@@ -80,18 +86,21 @@ func (m *move) close() {
 	}
 }
 
-func (m *move) target(name string) target {
-	if _, known := m.targets[name]; !known {
-		producer, err := m.open(name)
-		m.targets[name] = target{producer, err}
+func (m *move) target(to destination) target {
+	if _, known := m.targets[to]; !known {
+		producer, err := m.open(to)
+		m.targets[to] = target{producer, err}
 	}
-	return m.targets[name]
+	return m.targets[to]
 }
 
-func (m *move) open(name string) (*core.Producer, error) {
+func (m *move) open(to destination) (*core.Producer, error) {
+	name := to.name
 	switch {
 	case name == "":
 		return nil, errors.New("it is not a dead letter, so it has nowhere to go back to: name a target")
+	case to.subscription != 0:
+		return m.conn.OpenSubscription(name, to.subscription)
 	case name == m.from.Def.Name:
 		return nil, fmt.Errorf("the source and the target are both %s", source.Quote(name))
 	case access.IsTemporary(name):
@@ -144,9 +153,12 @@ func (m *move) prepare(s *core.Snapshot, raw []byte, readErr error) *core.Send {
 	if s.Dead() {
 		var death annotation.Death
 		death, moved.Annotations = moved.Annotations.CutDeath()
-		to = cmp.Or(to, death.From)
+		if to == "" {
+			to, moved.Subscription = death.From, death.SubscriptionID
+		}
 	}
-	t := m.target(to)
+	moved.Annotations = moved.Annotations.WithRoute(annotation.Route{Topic: s.Route().Topic})
+	t := m.target(destination{to, moved.Subscription})
 	var parsed message.Message
 	err := cmp.Or(readErr, t.err)
 	if err == nil {

@@ -58,6 +58,7 @@ type Message struct {
 	Size, Failures         uint32
 	Dead                   bool
 	DeadReason, DeadFrom   string
+	DeadSubscription       string
 
 	Message []byte // with the annotations that consumers added
 	Omitted error  // why Message is nil
@@ -132,7 +133,7 @@ func describe(m *core.Snapshot, body func(*core.Snapshot) ([]byte, error)) Messa
 	if shown.Dead {
 		var death annotation.Death
 		death, added = added.CutDeath()
-		shown.DeadReason, shown.DeadFrom = death.Reason, death.From
+		shown.DeadReason, shown.DeadFrom, shown.DeadSubscription = death.Reason, death.From, death.Subscription
 	}
 	if m.Size > largestShown {
 		shown.Omitted = fmt.Errorf("the message has over %d bytes; see it with jpmq browse", largestShown)

@@ -14,14 +14,18 @@ import (
 
 // The keys.
 const (
-	Priority       = "x-opt-jpmq-priority"
-	Type           = "x-opt-jpmq-type"
-	Extends        = "x-opt-jpmq-extends"
-	DeadReason     = "x-opt-jpmq-dead-reason"
-	DeadFrom       = "x-opt-jpmq-dead-from"
-	AbsoluteExpiry = "x-opt-jpmq-absolute-expiry-time"
-	DeliveryTime   = "x-opt-delivery-time"
-	DeliveryDelay  = "x-opt-delivery-delay"
+	Priority           = "x-opt-jpmq-priority"
+	Type               = "x-opt-jpmq-type"
+	Extends            = "x-opt-jpmq-extends"
+	DeadReason         = "x-opt-jpmq-dead-reason"
+	DeadFrom           = "x-opt-jpmq-dead-from"
+	DeadSubscription   = "x-opt-jpmq-dead-subscription"
+	DeadSubscriptionID = "x-opt-jpmq-dead-subscription-id"
+	Topic              = "x-opt-jpmq-topic"
+	RoutingKey         = "x-opt-jpmq-routing-key"
+	AbsoluteExpiry     = "x-opt-jpmq-absolute-expiry-time"
+	DeliveryTime       = "x-opt-delivery-time"
+	DeliveryDelay      = "x-opt-delivery-delay"
 )
 
 // largestSet bounds what consumers can add to one entry, which is kept in memory.
@@ -31,12 +35,22 @@ const largestSet = 64 << 10
 type Set []byte
 
 // A Death says why and where a message died.
-type Death struct{ Reason, From string }
+type Death struct {
+	Reason, From string
+	// If From is a topic, these are the subscription's.
+	Subscription   string
+	SubscriptionID uint64
+}
 
 // WithDeath returns the set of a dead letter.
 func (s Set) WithDeath(d Death) Set {
-	s = s.with(codec.AppendSymbol(nil, DeadReason), codec.AppendString(nil, d.Reason))
-	return s.with(codec.AppendSymbol(nil, DeadFrom), codec.AppendString(nil, d.From))
+	_, s = s.CutDeath()
+	s = s.withText(DeadReason, d.Reason).withText(DeadFrom, d.From)
+	if d.SubscriptionID == 0 {
+		return s
+	}
+	s = s.withText(DeadSubscription, d.Subscription)
+	return s.with(codec.AppendSymbol(nil, DeadSubscriptionID), codec.AppendUlong(nil, d.SubscriptionID))
 }
 
 // CutDeath is the reverse of WithDeath.
@@ -49,6 +63,10 @@ func (s Set) CutDeath() (d Death, rest Set) {
 			d.Reason = string(value.Bytes())
 		case key.Is(DeadFrom):
 			d.From = string(value.Bytes())
+		case key.Is(DeadSubscription):
+			d.Subscription = string(value.Bytes())
+		case key.Is(DeadSubscriptionID):
+			d.SubscriptionID, _ = value.Uint()
 		default:
 			rest = append(append(rest, k...), v...)
 		}
@@ -62,11 +80,11 @@ func (s Set) Merge(added codec.Value, deadLetter bool) (Set, error) {
 	for items := added.Items(); items.Len() >= 2 && len(merged) <= largestSet; {
 		key, _ := items.Next()
 		value, _ := items.Next()
-		if deadLetter && key.Is(DeadFrom) {
-			// A replay goes there with an operator's rights, so it is not for a consumer to choose.
-			if death, _ := s.CutDeath(); !value.Is(death.From) {
-				return nil, fault.Errorf(fault.Invalid, "an outcome cannot change the %s of a dead letter", DeadFrom)
-			}
+		if err := s.checkChange(key, value, deadLetter); err != nil {
+			return nil, err
+		}
+		if key.Is(DeadSubscriptionID) { // a client may echo it as another kind of number
+			continue
 		}
 		switch key.Kind() {
 		case codec.KindString, codec.KindSymbol: // rhea and go-amqp let users give strings
@@ -81,6 +99,23 @@ func (s Set) Merge(added codec.Value, deadLetter bool) (Set, error) {
 		return nil, fault.Errorf(fault.Exhausted, "outcomes may add at most %d bytes of annotations to a message", largestSet)
 	}
 	return merged, nil
+}
+
+// checkChange guards what says where a message came from. A replay goes there with an
+// operator's rights, so it is not for a consumer to choose.
+func (s Set) checkChange(key, value codec.Value, deadLetter bool) error {
+	guarded := key.Is(Topic) || key.Is(RoutingKey) || deadLetter && (key.Is(DeadFrom) || key.Is(DeadSubscriptionID))
+	if !guarded {
+		return nil
+	}
+	name := string(key.Bytes())
+	old := s.get(name)
+	oldNumber, _ := old.Int()
+	number, _ := value.Int()
+	if old.IsNull() || number != oldNumber || !bytes.Equal(old.Bytes(), value.Bytes()) {
+		return fault.Errorf(fault.Invalid, "an outcome cannot change the %s of a message", name)
+	}
+	return nil
 }
 
 // with returns a copy of the set in which an encoded key has an encoded value.

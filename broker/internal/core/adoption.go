@@ -63,6 +63,7 @@ func (a *adoption) adopt(q *queue) error {
 		if readErr != nil || r.Message.Parse(raw) != nil {
 			return
 		}
+		r.SetOrigin(m.Route(), int(m.Size))
 		if ranked, err := r.Rank(&r.Message, rs, def, m.MessageType.Name, m.Enqueued); err == nil {
 			found = append(found, adoptee{m.Ref(), ranked})
 		}

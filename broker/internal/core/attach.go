@@ -6,6 +6,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -91,16 +92,19 @@ func (a *attachment) lookUp() (err error) {
 		return fault.Errorf(fault.Invalid, "the link asks for a topic, but %s is a view", source.Quote(req.Name))
 	case a.via != nil:
 		a.node, a.viaDef, a.viaQuery = a.via.view.queue.node, a.via.def, a.via.query
+	case c.directory.isPattern(req.Name):
+		a.node, err = c.directory.findPattern(a.conn.client, req.Address)
 	default:
-		if a.node, err = c.directory.findOrCreate(a.conn.client, req.Address, a.whyNot); err != nil {
-			return err
-		}
+		a.node, err = c.directory.findOrCreate(a.conn.client, req.Address, a.whyNot)
+	}
+	if err != nil {
+		return err
 	}
 	n := a.node
 	if n.owner != nil && n.owner != a.conn {
 		return fault.Errorf(fault.Locked, "temporary %s belongs to another connection", n)
 	}
-	a.def, a.rules = n.def, c.rules
+	a.def, a.rules, a.isPattern = n.def, c.rules, n.origin == record.Pattern
 	if n.queue != nil {
 		a.held = n.queue.heldTypes()
 	}
@@ -125,6 +129,9 @@ func (a *attachment) finish() error {
 	c, n := a.conn.core, a.node
 	via := c.directory.definedViews[a.request.Name]
 	if n.deleted || n.def != a.def || !c.rules.Current(a.program.Type) || via != a.via || via != nil && via.def != a.viaDef {
+		return errRedefined
+	}
+	if known := c.directory.nodes[n.name]; known != n && (known != nil || c.rules != a.rules) { // n is a new pattern
 		return errRedefined
 	}
 	if a.sub != nil {

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+
 	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/record"
 )
@@ -45,9 +47,19 @@ func (ch *change) planDeath(reason string) bool {
 	*r = record.Entry{
 		Queue: ch.to.id, Body: r.Body, Size: r.Size, Type: r.Type, Flags: r.Flags&^record.Lost | record.Dead,
 		Failures: r.Failures, Priority: r.Priority, Enqueued: r.Enqueued,
-		Annotations: annotation.Set(r.Annotations).WithDeath(annotation.Death{Reason: reason, From: q.node.name}),
+		Annotations: q.markDead(r.Annotations, reason),
 	}
 	return true
+}
+
+// markDead returns the annotations of a message that dies in the queue.
+func (q *queue) markDead(set annotation.Set, reason string) annotation.Set {
+	death := annotation.Death{Reason: reason, From: q.node.name}
+	if q.sub != nil {
+		death.Subscription, death.SubscriptionID = q.sub.spec.Name, q.id
+		set = set.WithRoute(annotation.Route{Topic: cmp.Or(set.Route().Topic, q.node.name)})
+	}
+	return set.WithDeath(death)
 }
 
 // price is the last step of planning.

@@ -8,6 +8,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/internal/pattern"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -26,7 +27,7 @@ func (p *plan) check() error {
 	for _, n := range p.affectedNodes() {
 		p.about(p.by.Sees, n.name, func() { p.checkNode(n) })
 	}
-	newViews := p.checkViews()
+	newViews, costOfTopics := p.checkViews(), p.checkFeeds()
 	if err := p.err(); err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (p *plan) check() error {
 	if err := c.views.checkRoom(newViews); err != nil {
 		return err
 	}
-	return c.space.admit(p.cost)
+	return c.space.admit(p.cost + costOfTopics)
 }
 
 func (n *node) checkDeletable() error {
@@ -64,6 +65,16 @@ func (p *plan) affectedNodes() (nodes []*node) {
 		slices.Sort(names)
 		names = slices.Compact(names)
 	}
+	if len(p.diff.Defaults) > 0 {
+		names = slices.Clone(names)
+		for name, n := range all {
+			if n.inherits() && slices.ContainsFunc(p.diff.Defaults, func(text string) bool { return pattern.Match(text, name) }) {
+				names = append(names, name)
+			}
+		}
+		slices.Sort(names)
+		names = slices.Compact(names)
+	}
 	for _, name := range names {
 		if n := all[name]; n != nil && (p.drop == nil || n != p.drop.node) {
 			nodes = append(nodes, n)
@@ -76,6 +87,11 @@ func (p *plan) affectedNodes() (nodes []*node) {
 func (p *plan) checkDeadLetterNames() {
 	const reserved = "names that end in " + rules.DeadSuffix + " are for dead-letter queues"
 	catalog := p.next.Catalog
+	for _, text := range p.diff.Defaults {
+		if d := catalog.Defaults[text]; d != nil && p.isTopic(d.DeadLetter) {
+			p.refuse(d.At, "a dead_letter must be a queue, but %s is a topic", source.Quote(d.DeadLetter))
+		}
+	}
 	for _, name := range p.diff.Nodes {
 		def, isReserved := catalog.Queues[name], strings.HasSuffix(name, rules.DeadSuffix)
 		if v := catalog.Views[name]; v != nil && isReserved {
@@ -103,6 +119,10 @@ func (p *plan) isTopic(name string) bool {
 
 func (p *plan) checkNode(n *node) {
 	def := p.definitionOf(n.name)
+	if n.origin == record.Pattern && p.next.Catalog.Queues[n.name] != nil {
+		p.refuse(def.At, "%s is a pattern with subscriptions; end them first", source.Quote(n.name))
+		return
+	}
 	if def == nil || def.Topic != n.def.Topic {
 		p.checkReplacement(n, def)
 		return
@@ -115,7 +135,7 @@ func (p *plan) checkNode(n *node) {
 		p.adopting = append(p.adopting, n)
 	}
 	for _, q := range n.queues() {
-		if defined {
+		if defined || n.inherits() && def != n.def {
 			p.checkBacklog(q, def)
 		}
 		if q.sub != nil {

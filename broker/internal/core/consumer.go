@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/rules"
@@ -21,12 +20,13 @@ const (
 // A Consumer takes or browses the messages of one queue.
 type Consumer struct {
 	// These never change once it is attached.
-	conn     *Connection
-	request  Request
-	queue    *queue
-	via      *definedView // if it is attached to one
-	query    rules.Query
-	browsing bool
+	conn      *Connection
+	request   Request
+	queue     *queue
+	via       *definedView // if it is attached to one
+	query     rules.Query
+	browsing  bool
+	isPattern bool // its address
 
 	program   *rules.Program
 	view      *view
@@ -82,7 +82,7 @@ func (k *Consumer) Node() NodeInfo { return k.queue.node.info() }
 // An error means that the consumer has ended, and says why.
 func (k *Consumer) Pull(dst []*Delivery, want int, drain bool) (_ []*Delivery, dry bool, err error) {
 	q, c := k.queue, k.queue.core
-	denied := k.conn.client.CheckUse(auth.Receive, k.request.Name)
+	denied := checkReceive(k.conn.client, k.request.Name, k.isPattern)
 	c.lock()
 	defer c.unlock()
 	if denied != nil && k.err == nil {

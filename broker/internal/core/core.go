@@ -53,7 +53,8 @@ type Core struct {
 	tasks    background
 	overruns ingest.OverrunLog
 	// published is rules for those without the lock. It is nil while a definition is installed.
-	published atomic.Pointer[rules.Rules]
+	published     atomic.Pointer[rules.Rules]
+	branchVersion atomic.Uint64 // see branches.go
 
 	defining     *semaphore.Weighted // held for a whole definition or drop
 	largeCommits sync.RWMutex        // read by each large commit; written to change the rules
@@ -61,14 +62,15 @@ type Core struct {
 	mu  sync.Mutex
 	now int64 // in milliseconds; it stands still while mu is held
 
-	journal     *journal.Journal
-	space       space
-	rules       *rules.Rules
-	typeRecords map[string]uint64
-	files       map[string]appliedFile
-	narrowings  int     // how often a type has changed so that a valid message might not be
-	survey      *survey // of a definition that is being checked against the backlog
-	gates       []*gate
+	journal         *journal.Journal
+	space           space
+	rules           *rules.Rules
+	typeRecords     map[string]uint64
+	defaultsRecords map[string]uint64
+	files           map[string]appliedFile
+	narrowings      int     // how often a type has changed so that a valid message might not be
+	survey          *survey // of a definition that is being checked against the backlog
+	gates           []*gate
 
 	directory  directory
 	views      viewCache
@@ -86,13 +88,15 @@ type Core struct {
 // Open recovers a core from its store.
 func Open(cfg Config) (*Core, error) {
 	c := &Core{
-		cfg:         cfg,
-		overruns:    ingest.OverrunLog{Log: cfg.Log},
-		defining:    semaphore.NewWeighted(1),
-		typeRecords: map[string]uint64{},
-		files:       map[string]appliedFile{},
-		stalled:     map[*queue]struct{}{},
+		cfg:             cfg,
+		overruns:        ingest.OverrunLog{Log: cfg.Log},
+		defining:        semaphore.NewWeighted(1),
+		typeRecords:     map[string]uint64{},
+		defaultsRecords: map[string]uint64{},
+		files:           map[string]appliedFile{},
+		stalled:         map[*queue]struct{}{},
 	}
+	c.branchVersion.Add(1) // routes without branches have 0
 	c.tasks.init()
 	c.space.init(c)
 	c.directory.init(c)

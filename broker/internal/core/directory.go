@@ -15,6 +15,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/internal/pattern"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -37,10 +38,11 @@ func (k Kind) noun() string {
 
 // An Address is what a link attaches to.
 type Address struct {
-	Name     string
-	Kind     Kind
-	Type     string // of messages; optional
-	NoCreate bool
+	Name       string
+	Kind       Kind
+	Type       string // of messages; optional
+	NoCreate   bool
+	RoutingKey string // of what a producer sends; optional
 }
 
 // The directory finds things by their names and ids, and makes the nodes that come
@@ -51,6 +53,7 @@ type directory struct {
 	definedViews  map[string]*definedView
 	subscriptions map[subscriptionKey]*subscription // those with names
 	queues        map[uint64]*queue
+	patterns      pattern.Index[*node]
 }
 
 func (d *directory) init(c *Core) {
@@ -96,11 +99,11 @@ func (d *directory) deadLetterQueue(name string) *node {
 // takesDeadLetters reports whether some queue or topic sends its dead letters to name.
 func (d *directory) takesDeadLetters(rs *rules.Rules, name string) bool {
 	if origin, ok := strings.CutSuffix(name, rules.DeadSuffix); ok && rs.Catalog.Queues[origin] == nil {
-		if n := d.nodes[origin]; n != nil && n.origin == record.Automatic {
+		if n := d.nodes[origin]; n != nil && n.inherits() && n.def.DeadLetter == name {
 			return true
 		}
 	}
-	return len(rs.DeadLetterSources(name)) > 0
+	return len(rs.DeadLetterSources(name)) > 0 || rs.Catalog.DefaultsSendTo(name)
 }
 
 // findOrCreate returns the node at an address. If there is none it makes one, unless
@@ -109,6 +112,9 @@ func (d *directory) findOrCreate(by *access.Client, a Address, whyNot string) (*
 	n := d.nodes[a.Name]
 	if n == nil && d.takesDeadLetters(d.core.rules, a.Name) {
 		n = d.deadLetterQueue(a.Name)
+	}
+	if d.isPattern(a.Name) {
+		return nil, fault.Errorf(fault.Invalid, "%s is a pattern, which only a receiver can use; send to one of the topics that it matches", source.Quote(a.Name))
 	}
 	if n == nil {
 		return d.autoCreate(by, a, whyNot)
@@ -142,7 +148,8 @@ func (d *directory) autoCreate(by *access.Client, a Address, whyNot string) (*no
 	if err := by.Check(auth.Define, a.Name); err != nil {
 		return nil, fault.Errorf(fault.Unauthorized, "no %s %s, and it cannot be created: %w", a.Kind.noun(), name, err)
 	}
-	def := defs.Plain(a.Name, a.Kind == TopicKind)
+	awaited := a.Kind == AnyKind && !strings.HasSuffix(a.Name, rules.DeadSuffix) && d.awaitsTopic(a.Name)
+	def := c.rules.Catalog.Undefined(a.Name, a.Kind == TopicKind || awaited)
 	if err := c.space.admit(nodeCost(def)); err != nil {
 		return nil, err
 	}

@@ -68,6 +68,30 @@ func (c *Core) DropType(ctx context.Context, by *access.Client, name string, dry
 	return (&drop{by: by, name: name, isType: true, DropOptions: DropOptions{DryRun: dryRun}}).run(ctx, c)
 }
 
+// DropDefaults is Drop for the DEFAULTS of a pattern.
+func (c *Core) DropDefaults(ctx context.Context, by *access.Client, pattern string, dryRun bool) error {
+	if err := c.defining.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.defining.Release(1)
+	old := c.Rules().Catalog
+	catalog, err := old.WithoutDefaults(by.AsAuthor(), pattern)
+	if err != nil {
+		return err
+	}
+	if old.Defaults[pattern] == nil {
+		return fault.Errorf(fault.NotFound, "there are no DEFAULTS for the pattern %s", source.Quote(pattern))
+	}
+	p, err := c.newPlan(by, catalog)
+	switch {
+	case err != nil:
+		return err
+	case dryRun:
+		return p.rehearse(ctx)
+	}
+	return p.carryOut(ctx)
+}
+
 // run takes the lock.
 func (d *drop) run(ctx context.Context, c *Core) (_ Dropped, err error) {
 	if err := d.by.Check(auth.Define, d.name); err != nil {
@@ -100,6 +124,9 @@ func (d *drop) dropDefinition(ctx context.Context, c *Core) error {
 		}
 		catalog = catalog.WithoutType(d.name)
 	} else {
+		if err := catalog.CanDrop(d.by.AsAuthor(), d.name); err != nil {
+			return fault.Wrap(fault.Locked, err)
+		}
 		catalog = catalog.Without(d.name)
 	}
 	p, err := c.newPlan(d.by, catalog)

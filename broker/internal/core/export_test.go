@@ -73,8 +73,14 @@ func (c *Core) Leftovers() (left map[string]int, records map[byte]int) {
 			left["users of views"] += len(v.consumers)
 		}
 	}
+	nodes := 0
+	for _, n := range d.nodes {
+		if n.origin != record.Pattern {
+			nodes++
+		}
+	}
 	return left, map[byte]int{
-		record.KindRun: 1, record.KindType: len(c.rules.Catalog.Types), record.KindNode: len(d.nodes),
+		record.KindRun: 1, record.KindType: len(c.rules.Catalog.Types), record.KindNode: nodes, record.KindDefaults: len(c.defaultsRecords),
 		record.KindView: len(d.definedViews), record.KindSubscription: len(d.subscriptions), record.KindFile: len(c.files),
 	}
 }

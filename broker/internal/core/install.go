@@ -21,7 +21,9 @@ func (p *plan) install() {
 	for k, reason := range p.evicted {
 		k.evict(reason)
 	}
+	p.installDefaults()
 	p.installNodes()
+	p.installNewTopics()
 	p.installPrograms()
 	p.installViews()
 	if p.file != nil {
@@ -38,6 +40,17 @@ func (p *plan) installTypes() {
 			delete(c.typeRecords, name)
 		} else {
 			c.typeRecords[name] = c.journal.Replace(c.typeRecords[name], record.KindType, p.typeRecord(name))
+		}
+	}
+}
+
+func (p *plan) installDefaults() {
+	c := p.core
+	for _, pattern := range p.diff.Defaults {
+		c.journal.Erase(c.defaultsRecords[pattern])
+		delete(c.defaultsRecords, pattern)
+		if d := p.next.Catalog.Defaults[pattern]; d != nil {
+			c.defaultsRecords[pattern] = c.journal.Put(record.KindDefaults, defaultsRecord(d))
 		}
 	}
 }
@@ -63,6 +76,11 @@ func (p *plan) installNodes() {
 			n.redefine(def)
 		} else if def := p.next.Catalog.Queues[name]; def != nil && n == nil {
 			c.directory.addNode(c.journal.NextID(), record.Defined, def).write()
+		}
+	}
+	for n, def := range p.redefined {
+		if n.def != def { // only what it inherits has changed
+			n.redefine(def)
 		}
 	}
 }

@@ -51,6 +51,13 @@ func (m *meter) rates(now int64) (rates [eventCount]float64) {
 	return rates
 }
 
+// countDeath counts a message that died on its way into a queue.
+func (c *Core) countDeath(queue uint64) {
+	if q := c.directory.queues[queue]; q != nil {
+		q.count(Died)
+	}
+}
+
 // count counts an event in the queue. A topic counts those of its subscriptions too, so
 // that its totals never fall when one ends.
 func (q *queue) count(ev Event) {

@@ -29,6 +29,7 @@ type node struct {
 	adoptThrough uint64 // see record.Node
 	subs         []*subscription
 	producers    map[*Producer]struct{}
+	feedOverruns *ingest.Overruns
 	deleted      bool
 	meter        meter
 }
@@ -40,6 +41,9 @@ func (n *node) String() string {
 	}
 	return "queue " + source.Quote(n.name)
 }
+
+// inherits reports whether the node has no definition but what DEFAULTS give it.
+func (n *node) inherits() bool { return n.origin == record.Automatic || n.origin == record.Pattern }
 
 // queues returns the queues that follow the node's definition.
 func (n *node) queues() []*queue {
@@ -62,20 +66,27 @@ func (n *node) publishRoutes() {
 	for _, s := range n.subs {
 		routes.To = append(routes.To, s.route)
 	}
-	n.routes.Store(routes)
+	old := n.routes.Swap(routes)
+	if wasFed := old != nil && len(old.Def.Feeds) > 0; wasFed || len(n.def.Feeds) > 0 || n.origin == record.Pattern {
+		n.feedOverruns = n.core.overruns.For("a FROM clause of " + n.String())
+		n.core.branchVersion.Add(1)
+	}
 }
 
 // snapshot returns the rules and the node's routes, both of one version. It takes the
-// lock only if a definition is being installed.
+// lock only if a definition is being installed, or a topic's branches have changed.
 func (n *node) snapshot() (*rules.Rules, *ingest.Routes) {
 	c := n.core
 	rs := c.published.Load()
 	routes := n.routes.Load()
-	if rs != nil && rs == c.published.Load() {
+	if rs != nil && rs == c.published.Load() && !n.needsBranches(routes) {
 		return rs, routes
 	}
 	c.lock()
 	defer c.unlock()
+	if n.needsBranches(n.routes.Load()) {
+		n.publishBranches()
+	}
 	return c.rules, n.routes.Load()
 }
 
@@ -137,4 +148,7 @@ func (n *node) delete(reason error) {
 	c.journal.Erase(n.record)
 	delete(c.space.unsavedNodes, n)
 	delete(c.directory.nodes, n.name)
+	if n.origin == record.Pattern {
+		c.directory.patterns.Delete(n.name)
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/rules"
@@ -23,22 +24,34 @@ type Snapshot struct {
 	Slot        uint32
 	Blocked     bool // it waits behind an older message of its group
 	MessageType *rules.Type
+
+	topic string // of its subscription
 }
 
 func (q *queue) snapshot(slot uint32) Snapshot {
 	e := q.backlog.Entry(slot)
-	return Snapshot{
+	m := Snapshot{
 		Entry: e, Details: q.backlog.Details(slot), Slot: slot,
 		Blocked: e.State == backlog.Waiting && !q.backlog.Eligible(slot), MessageType: q.core.rules.Type(e.Type),
 	}
+	if q.sub != nil {
+		m.topic = q.node.name
+	}
+	return m
 }
 
 // Ref names the entry.
 func (m *Snapshot) Ref() backlog.Ref { return backlog.Ref{Seq: m.Seq, Slot: m.Slot} }
 
 func (m *Snapshot) envelope() *ingest.Envelope {
-	return &ingest.Envelope{Type: m.MessageType, Priority: m.Priority, Enqueued: m.Enqueued, Dead: m.Dead(), Annotations: m.Annotations}
+	return &ingest.Envelope{
+		Type: m.MessageType, Priority: m.Priority, Enqueued: m.Enqueued, Dead: m.Dead(), Annotations: m.Annotations,
+		Topic: m.topic, Size: m.Size,
+	}
 }
+
+// Route returns where the message was published.
+func (m *Snapshot) Route() annotation.Route { return m.envelope().Route() }
 
 // A pass reads some of a queue's messages without the lock. It works in short turns, which
 // it takes with the other passes of its queue, as the queue does with other queues.

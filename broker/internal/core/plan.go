@@ -41,6 +41,7 @@ type plan struct {
 	redefined map[*node]*defs.Queue
 	replaced  []*node // by something of another kind
 	adopting  []*node
+	newTopics []string // that FROM clauses name
 	evicted   map[*Consumer]error
 
 	// Found by the survey.
@@ -91,7 +92,16 @@ func (p *plan) recordCost() (cost int64) {
 			cost += journal.Cost(len(viewRecord(v)))
 		}
 	}
+	for _, pattern := range p.diff.Defaults {
+		if d := next.Defaults[pattern]; d != nil {
+			cost += journal.Cost(len(defaultsRecord(d)))
+		}
+	}
 	return cost
+}
+
+func defaultsRecord(d *defs.Defaults) []byte {
+	return record.Encode(record.Defaults{Pattern: d.Pattern, Text: d.Text})
 }
 
 func (p *plan) typeRecord(name string) []byte {
@@ -170,6 +180,11 @@ func (p *plan) definitionOf(name string) *defs.Queue {
 	n := d.nodes[name]
 	_, sourcesChanged := slices.BinarySearch(p.diff.Nodes, name)
 	switch {
+	case n != nil && n.inherits():
+		if def := catalog.Undefined(name, n.def.Topic); !slices.Equal(def.Settings(), n.def.Settings()) {
+			return def
+		}
+		return n.def
 	case n != nil && (n.origin != record.Generated || !sourcesChanged):
 		return n.def
 	case n != nil || d.takesDeadLetters(p.next, name):

@@ -11,11 +11,12 @@ import (
 
 // A Producer is a link's way into one queue or topic.
 type Producer struct {
-	conn *Connection
-	node *node
-	typ  string
-	wake func()
-	err  atomic.Pointer[error]
+	conn       *Connection
+	node       *node
+	typ        string
+	routingKey string
+	wake       func()
+	err        atomic.Pointer[error]
 }
 
 // OpenProducer finds or creates the node at an address. wake is called if the
@@ -29,12 +30,27 @@ func (conn *Connection) OpenExisting(a Address) (*Producer, error) {
 	return conn.openProducer(a, func() {}, true)
 }
 
+// OpenSubscription is OpenExisting for replaying dead letters to one subscription.
+func (conn *Connection) OpenSubscription(topic string, id uint64) (*Producer, error) {
+	if err := conn.client.Check(auth.Send, topic); err != nil {
+		return nil, err
+	}
+	c := conn.core
+	c.lock()
+	defer c.unlock()
+	q := c.directory.queues[id]
+	if q == nil || q.sub == nil || q.node.name != topic {
+		return nil, fault.Errorf(fault.NotFound, "the subscription of %s in which it died is gone; name a target", source.Quote(topic))
+	}
+	return &Producer{conn: conn, node: q.node}, nil
+}
+
 func (conn *Connection) openProducer(a Address, wake func(), mustExist bool) (*Producer, error) {
 	if err := conn.client.CheckUse(auth.Send, a.Name); err != nil {
 		return nil, err
 	}
 	c := conn.core
-	p := &Producer{conn: conn, typ: a.Type, wake: wake}
+	p := &Producer{conn: conn, typ: a.Type, routingKey: a.RoutingKey, wake: wake}
 	if err := c.space.withRoom(func() error { return p.open(a, mustExist) }); err != nil {
 		return nil, c.Disclose(conn.client, err)
 	}

@@ -104,6 +104,10 @@ func (r *recovery) restoreRules() (err error) {
 	for _, v := range r.Views {
 		texts = append(texts, v.Record.Text)
 	}
+	for _, d := range r.Defaults {
+		texts = append(texts, d.Record.Text)
+		c.defaultsRecords[d.Record.Pattern] = d.ID
+	}
 	catalog := &defs.Catalog{}
 	if text := strings.Join(texts, "\n"); strings.TrimSpace(text) != "" {
 		if catalog, err = catalog.Apply(source.New("store", text), defs.Limits{Text: math.MaxInt32, Expr: noLimits}); err != nil {
@@ -122,7 +126,7 @@ func (r *recovery) restoreNodes() error {
 		if spec.Origin == record.Generated {
 			def = c.rules.Generated(spec.Name)
 		} else if def == nil {
-			def = defs.Plain(spec.Name, spec.Topic)
+			def = c.rules.Catalog.Undefined(spec.Name, spec.Topic)
 		}
 		n := c.directory.addNode(spec.ID, spec.Origin, def)
 		n.record, n.adoptThrough = stored.ID, spec.AdoptThrough
@@ -143,6 +147,9 @@ func (r *recovery) restoreNodes() error {
 func (r *recovery) restoreSubscription(id uint64, spec record.Subscription) (err error) {
 	c := r.core
 	topic := c.directory.nodes[spec.Topic]
+	if topic == nil && spec.Pattern {
+		topic = c.directory.newPattern(spec.Topic)
+	}
 	if topic == nil || !topic.def.Topic {
 		return fmt.Errorf("no topic %s", source.Quote(spec.Topic))
 	}

@@ -68,7 +68,7 @@ func (p *Producer) Prepare(raw []byte, m *message.Message) *Send { return p.Prep
 func (p *Producer) PrepareMoved(raw []byte, m *message.Message, moved *ingest.Moved) *Send {
 	s := spareSends.Get().(*Send)
 	s.producer = p
-	s.request = ingest.Request{Raw: raw, Sender: p.conn.client, Type: p.typ, Moved: moved, Now: p.conn.core.Now()}
+	s.request = ingest.Request{Raw: raw, Sender: p.conn.client, Type: p.typ, RoutingKey: p.routingKey, Moved: moved, Now: p.conn.core.Now()}
 	s.Err = p.conn.client.CheckUse(auth.Send, p.node.name)
 	if s.Err == nil {
 		s.prepare(m)
@@ -95,7 +95,21 @@ func (s *Send) stale() bool {
 		return false
 	}
 	n := s.producer.node
-	return s.prepared.Def != n.def || !n.core.rules.Current(s.prepared.Type)
+	if s.prepared.Def != n.def || !n.core.rules.Current(s.prepared.Type) {
+		return true
+	}
+	for i := range s.prepared.Copies {
+		if to := &s.prepared.Copies[i]; to.Form != &s.prepared.Form && n.core.outdated(to) {
+			return true
+		}
+	}
+	return false
+}
+
+// outdated is Send.stale for a copy on a topic's branch.
+func (c *Core) outdated(to *ingest.Copy) bool {
+	q := c.directory.queues[to.Queue]
+	return q != nil && (q.def() != to.Def || !c.rules.Current(to.Type))
 }
 
 // prepareAgain does not need the lock.
@@ -132,10 +146,22 @@ func (s *Send) findTargets() {
 	}
 	for i := range s.prepared.Copies {
 		prepared := &s.prepared.Copies[i]
-		if q := s.producer.conn.core.directory.queues[prepared.Queue]; q != nil {
+		if q := s.producer.conn.core.directory.targetOf(prepared); q != nil {
 			s.targets = append(s.targets, target{Copy: prepared, queue: q, storesBody: q.storesBodies()})
 		}
 	}
+}
+
+// targetOf returns the queue that a copy enters, if there is one.
+func (d *directory) targetOf(to *ingest.Copy) *queue {
+	q := d.queues[to.Queue]
+	switch {
+	case q == nil || to.Entry.Flags&record.Dead == 0:
+		return q
+	case to.Def.DeadLetter == "":
+		return nil
+	}
+	return d.deadLetterQueue(to.Def.DeadLetter).queue
 }
 
 // repeats returns when the queue took the first message with the same dedup_by key, if lately.
@@ -199,7 +225,7 @@ func (t *target) checkRoom() error {
 	if limit := c.cfg.Limits.StagedBytes; q.temporary && c.inTemporaries+memoryOf(t.Entry.Size) > limit {
 		return fault.Errorf(fault.Exhausted, "temporary queues would hold more than %d bytes together (--max-pending-bytes)", limit)
 	}
-	if _, repeat := t.repeats(); repeat {
+	if _, repeat := t.repeats(); repeat || t.Entry.Flags&record.Dead != 0 { // dead letters pass every limit
 		return nil
 	}
 	if err := q.backlog.CheckRoom(&t.Entry); err != nil {
@@ -280,6 +306,11 @@ func (s *Send) entryFor(t *target) record.Entry {
 
 // insert makes a synced send visible.
 func (s *Send) insert() {
+	for i := range s.prepared.Copies {
+		if to := &s.prepared.Copies[i]; to.Entry.Flags&record.Dead != 0 {
+			s.producer.conn.core.countDeath(to.Queue)
+		}
+	}
 	for i := range s.targets {
 		t := &s.targets[i]
 		if t.queue == nil {

@@ -6,7 +6,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
-	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
@@ -58,7 +57,7 @@ func (s *subscription) named() bool { return s.durable || s.spec.Shared }
 
 // checkUse is for a client that found the subscription by its name, and so may not know its topic.
 func (s *subscription) checkUse(by *access.Client) error {
-	err := by.CheckUse(auth.Receive, s.spec.Topic)
+	err := checkReceive(by, s.spec.Topic, s.spec.Pattern)
 	if err != nil && !by.Sees(s.spec.Topic) {
 		return fault.Errorf(fault.Unauthorized, "user %s lacks the receive right on the topic of the subscription %s",
 			source.Quote(by.User()), source.Quote(s.spec.Name))
@@ -88,7 +87,7 @@ func (a *attachment) compileForTopic() error {
 	a.sub = &subscription{
 		spec: record.Subscription{
 			Client: key.client, Name: key.name, Shared: req.Subscription.Shared, Topic: a.node.name,
-			Type: entering.Type, SP: req.SP, Selector: req.Selector, NoLocal: req.NoLocal,
+			Type: entering.Type, SP: req.SP, Selector: req.Selector, NoLocal: req.NoLocal, Pattern: a.isPattern,
 		},
 		durable: key.durable, creator: a.conn.client, query: entering,
 	}
@@ -174,12 +173,14 @@ func (n *node) createSubscription(s, old *subscription) error {
 			log = c.cfg.Log.Warn
 		}
 		log("replacing a subscription whose terms changed", zap.Stringer("queue", old.queue), zap.Int("discarded", old.queue.size()))
-		old.delete(nil)
 	}
 	if s.durable {
 		n.addSubscription(c.journal.Put(record.KindSubscription, data), s)
 	} else {
 		n.addSubscription(c.journal.NextID(), s)
+	}
+	if old != nil { // only now, or a pattern would end with it
+		old.delete(nil)
 	}
 	n.publishRoutes()
 	return nil
@@ -197,6 +198,9 @@ func (n *node) addSubscription(id uint64, s *subscription) {
 	}
 	if s.named() {
 		c.directory.subscriptions[s.key()] = s
+	}
+	if s.spec.Pattern {
+		c.directory.addPattern(n)
 	}
 	n.subs = append(n.subs, s)
 }
@@ -222,6 +226,9 @@ func (s *subscription) delete(reason error) {
 	topic := s.queue.node
 	topic.subs = slices.DeleteFunc(topic.subs, func(other *subscription) bool { return other == s })
 	topic.publishRoutes()
+	if topic.origin == record.Pattern && len(topic.subs) == 0 {
+		topic.delete(nil)
+	}
 }
 
 // discard is delete for a topic that goes too.
@@ -231,7 +238,7 @@ func (s *subscription) discard(reason error) {
 	if s.durable {
 		c.journal.Erase(s.queue.id)
 	}
-	if s.named() {
+	if c.directory.subscriptions[s.key()] == s {
 		delete(c.directory.subscriptions, s.key())
 	}
 }

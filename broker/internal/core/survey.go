@@ -155,6 +155,7 @@ func (s *survey) read(ctx context.Context, p pass) error {
 // examine checks the message that r has, unless it is unreadable. It does not need the lock.
 func (s *survey) examine(r *ingest.Reader, q *queue, m *Snapshot, adopter *defs.Queue, unreadable error) {
 	narrowed, adopted := s.narrowed[m.Type], adopter != nil && !m.Dead()
+	r.SetOrigin(m.Route(), int(m.Size))
 	err, why := unreadable, cause{narrowed: narrowed}
 	if adopted {
 		s.plan.adoptees[q] = true

@@ -167,6 +167,7 @@ func (s *Send) revalidate(rs *rules.Rules) error {
 		if err := m.Parse(s.request.Raw); err != nil {
 			return err
 		}
+		r.SetOrigin(s.prepared.Route, len(s.request.Raw))
 		if err := r.Validate(&m, form.Type, form.Entry.Enqueued); err != nil {
 			return rules.Mismatch(form.Type, fmt.Errorf("the type %s has changed, and a message no longer fits it: %w", form.Type.Name, err))
 		}

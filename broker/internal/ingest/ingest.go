@@ -6,6 +6,7 @@
 package ingest
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/jpmq/jpmq/amqp/message"
@@ -23,6 +24,9 @@ import (
 type Routes struct {
 	Def *defs.Queue
 	To  []Route
+
+	Branches      []Branch // of a topic
+	BranchVersion uint64
 }
 
 // A Route leads to one queue: a node's own, or a subscription's.
@@ -38,11 +42,12 @@ type Route struct {
 
 // A Request is a message and where it comes from.
 type Request struct {
-	Raw    []byte
-	Sender *access.Client
-	Type   string // of the sender's link, if it names one
-	Moved  *Moved // if an operator moves it from another queue
-	Now    int64
+	Raw        []byte
+	Sender     *access.Client
+	Type       string // of the sender's link, if it names one
+	RoutingKey string // of the address, if it has one
+	Moved      *Moved // if an operator moves it from another queue
+	Now        int64
 }
 
 // Moved is what a moved message takes along besides its bytes.
@@ -50,6 +55,8 @@ type Moved struct {
 	Type        *rules.Type
 	Due         int64
 	Annotations annotation.Set
+	// Subscription, unless it is 0, is the only one of a topic that gets the message.
+	Subscription uint64
 }
 
 // A Form is what one queue's or topic's definition makes of a message.
@@ -66,6 +73,7 @@ type Form struct {
 type Prepared struct {
 	Form
 	Copies []Copy
+	Route  annotation.Route
 
 	keys    Keys
 	oneCopy [1]Copy // saves an allocation in the usual case
@@ -74,7 +82,7 @@ type Prepared struct {
 // A Copy is a message's share in one queue.
 type Copy struct {
 	*Form
-	Queue       uint64
+	Queue       uint64 // for a dead letter, the one in which it died
 	NewestView  uint64 // the serial number of the last view that the queue had
 	first, last int32  // its part of Prepared.keys
 }
@@ -104,39 +112,84 @@ func (r *Reader) Prepare(p *Prepared, req *Request, m *message.Message, rs *rule
 	if moved := req.Moved; moved != nil && rules.Takes(def, moved.Type) { // if not, it finds its type as any send does
 		claimed = moved.Type.Name
 	}
+	p.Route = req.route(def)
+	r.SetOrigin(p.Route, len(req.Raw))
 	ranked, err := r.Rank(m, rs, def, claimed, req.Now)
 	if err != nil {
 		return err
 	}
-	p.Def, p.Type = def, ranked.Type
-	p.Entry = record.Entry{Size: uint32(len(req.Raw)), Type: ranked.Type.ID, Priority: ranked.Priority, Enqueued: req.Now}
-	if err := p.setTimes(req, m); err != nil {
+	if err := r.fill(&p.Form, def, ranked, req, m); err != nil {
 		return err
 	}
-	if err := r.setKeys(p, req, ranked.keys); err != nil {
-		return err
-	}
-
+	p.Entry.Annotations = req.annotations(p.Route, def.Name)
 	p.Copies = p.oneCopy[:0]
-	for i := range routes.To {
-		if to := &routes.To[i]; r.follows(to, p.Type, req.Sender) {
-			p.Copies = append(p.Copies, r.copyFor(p, to))
-		}
+	r.addCopies(p, &p.Form, routes, req)
+	if len(routes.Branches) == 0 || req.subscription() != 0 {
+		return nil
+	}
+	b := branching{Reader: r, prepared: p, request: req, message: m, rules: rs, route: req.annotations(p.Route, ""), readAs: p.Type}
+	for i := range routes.Branches {
+		b.follow(&routes.Branches[i])
 	}
 	return nil
 }
 
-func (p *Prepared) setTimes(req *Request, m *message.Message) (err error) {
-	if req.Moved != nil {
-		p.Entry.Due, p.Entry.Annotations = req.Moved.Due, req.Moved.Annotations
-	} else {
-		p.Entry.Due, err = annotation.ScheduledFor(m.Annotations(), req.Now)
+func (req *Request) subscription() uint64 {
+	if req.Moved == nil {
+		return 0
 	}
-	p.Entry.Expires = expiresAt(m, p.Def, req.Now, p.Entry.Due)
-	return err
+	return req.Moved.Subscription
 }
 
-func (r *Reader) setKeys(p *Prepared, req *Request, keys *defs.Keys) error {
+// route returns where the message is published. One that is moved keeps what it had,
+// unless a topic publishes it anew.
+func (req *Request) route(to *defs.Queue) (route annotation.Route) {
+	if req.Moved != nil {
+		route = req.Moved.Annotations.Route()
+	}
+	if to.Topic && req.subscription() == 0 {
+		route.Topic = to.Name
+	}
+	route.Key = cmp.Or(req.RoutingKey, route.Key)
+	return route
+}
+
+// annotations returns those of an entry. It spares it a topic that its node implies.
+func (req *Request) annotations(route annotation.Route, impliedTopic string) annotation.Set {
+	if req.Moved != nil {
+		return req.Moved.Annotations.WithRoute(route)
+	}
+	if route.Topic == impliedTopic {
+		route.Topic = ""
+	}
+	return annotation.Set(nil).WithRoute(route)
+}
+
+// fill completes the form of the message that the reader has ranked.
+func (r *Reader) fill(f *Form, def *defs.Queue, ranked Ranked, req *Request, m *message.Message) (err error) {
+	f.Def, f.Type = def, ranked.Type
+	f.Entry = record.Entry{Size: uint32(len(req.Raw)), Type: ranked.Type.ID, Priority: ranked.Priority, Enqueued: req.Now}
+	if req.Moved != nil {
+		f.Entry.Due = req.Moved.Due
+	} else if f.Entry.Due, err = annotation.ScheduledFor(m.Annotations(), req.Now); err != nil {
+		return err
+	}
+	f.Entry.Expires = expiresAt(m, def, req.Now, f.Entry.Due)
+	return r.setKeys(f, req, ranked.keys)
+}
+
+// addCopies adds a copy for each of a node's queues that wants the message.
+func (r *Reader) addCopies(p *Prepared, f *Form, routes *Routes, req *Request) {
+	only := req.subscription()
+	for i := range routes.To {
+		to := &routes.To[i]
+		if only == 0 && r.follows(to, f.Type, req.Sender) || only == to.Queue && to.Type.Covers(f.Type) {
+			p.Copies = append(p.Copies, r.copyFor(p, f, to))
+		}
+	}
+}
+
+func (r *Reader) setKeys(p *Form, req *Request, keys *defs.Keys) error {
 	var errs [3]error
 	p.Entry.Group, errs[0] = r.key("group_by", keys.Group)
 	p.Entry.LastValue, errs[1] = r.key("last_value_by", keys.LastValue)
@@ -172,17 +225,17 @@ func (r *Reader) follows(to *Route, t *rules.Type, sender *access.Client) bool {
 	return match
 }
 
-func (r *Reader) copyFor(p *Prepared, to *Route) Copy {
-	c := Copy{Form: &p.Form, Queue: to.Queue, first: int32(len(p.keys.List))}
+func (r *Reader) copyFor(p *Prepared, f *Form, to *Route) Copy {
+	c := Copy{Form: f, Queue: to.Queue, first: int32(len(p.keys.List))}
 	r.Env.Budget = allowance(p.Entry.Size)
 	for _, v := range to.Views.Load() {
 		c.NewestView = v.Serial
 		if !v.ReadsMessage() {
 			continue
 		}
-		if v.Type.CanEvaluate(p.Type) && !v.Costly.Load() {
+		if v.Type.CanEvaluate(f.Type) && !v.Costly.Load() {
 			r.Evaluate(&p.keys, v)
-		} else if v.Type.Covers(p.Type) {
+		} else if v.Type.Covers(f.Type) {
 			p.keys.postpone(v)
 		}
 	}

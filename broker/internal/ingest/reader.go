@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -44,6 +45,20 @@ type Envelope struct {
 	Enqueued    int64
 	Dead        bool
 	Annotations annotation.Set
+	Topic       string // of its subscription, if it is in one
+	Size        uint32
+}
+
+// Route returns where the message was published.
+func (e *Envelope) Route() annotation.Route {
+	route := e.Annotations.Route()
+	route.Topic = cmp.Or(route.Topic, e.Topic)
+	return route
+}
+
+// SetOrigin gives expressions what the next messages' bytes do not say. Prepare and Load call it themselves.
+func (r *Reader) SetOrigin(route annotation.Route, size int) {
+	r.Env.Topic, r.Env.RoutingKey, r.Env.Size = route.Topic, route.Key, size
 }
 
 func (r *Reader) begin(m *message.Message, t *rules.Type, priority float64, enqueued int64) {
@@ -56,6 +71,11 @@ func (r *Reader) begin(m *message.Message, t *rules.Type, priority float64, enqu
 // does not read the message.
 func (r *Reader) Load(raw []byte, e *Envelope, v *View) error {
 	r.begin(&r.Message, e.Type, e.Priority, e.Enqueued)
+	var route annotation.Route
+	if v.Index != nil && v.Index.ReadsRoute() {
+		route = e.Route()
+	}
+	r.SetOrigin(route, int(e.Size))
 	if e.Dead && v.Index != nil && v.Index.ReadsDeadLetter() {
 		death, _ := e.Annotations.CutDeath()
 		r.Env.DeadReason, r.Env.DeadFrom = death.Reason, death.From

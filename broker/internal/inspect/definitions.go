@@ -16,7 +16,7 @@ type rawRecord struct {
 	data []byte
 }
 
-// A definition is the record of a type, a node, a view or a subscription.
+// A definition is the record of a type, a node, a view, DEFAULTS or a subscription.
 type definition struct {
 	rawRecord
 	number uint64 // by which entries know it
@@ -46,6 +46,11 @@ func (d *definition) decode() error {
 		d.name, d.key = v.Name, "address "+v.Name
 		d.title = "view " + source.Quote(v.Name)
 		return err
+	case record.KindDefaults:
+		defaults, err := record.Decode[record.Defaults](d.data)
+		d.name, d.key = defaults.Pattern, "defaults "+defaults.Pattern
+		d.title = "the DEFAULTS of " + source.Quote(defaults.Pattern)
+		return err
 	default:
 		s, err := record.Decode[record.Subscription](d.data)
 		d.number, d.name, d.key = d.id, s.Topic+"."+s.Name, fmt.Sprintf("subscription %q %q", s.Client, s.Name)
@@ -70,8 +75,11 @@ func current(all []*definition) (latest []*definition) {
 // markFlaws finds the definitions that do not load, as when a queue accepts a
 // type that is lost. It asks the broker's own recovery, so the two cannot disagree.
 func markFlaws(definitions []*definition) {
-	// A definition needs only those of lower kinds.
-	byKind := func(a, b *definition) int { return cmp.Compare(a.kind, b.kind) }
+	// A definition needs only those of earlier kinds.
+	kinds := []byte{record.KindType, record.KindDefaults, record.KindNode, record.KindView, record.KindSubscription}
+	byKind := func(a, b *definition) int {
+		return cmp.Compare(slices.Index(kinds, a.kind), slices.Index(kinds, b.kind))
+	}
 	admit(nil, slices.SortedStableFunc(slices.Values(definitions), byKind))
 }
 

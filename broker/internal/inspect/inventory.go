@@ -60,7 +60,7 @@ func (inv *inventory) add(id uint64, kind byte, data []byte) error {
 		inv.bodies = append(inv.bodies, body{id: id, size: uint32(len(data))})
 	case record.KindEntry:
 		err = inv.addEntry(id, data)
-	case record.KindType, record.KindNode, record.KindView, record.KindSubscription:
+	case record.KindType, record.KindNode, record.KindView, record.KindDefaults, record.KindSubscription:
 		d := &definition{rawRecord: rawRecord{id, kind, bytes.Clone(data)}}
 		if err = d.decode(); err == nil {
 			inv.definitions = append(inv.definitions, d)

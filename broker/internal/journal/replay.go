@@ -26,6 +26,7 @@ type Contents struct {
 	Types         []Stored[record.Type]
 	Nodes         []Stored[record.Node]
 	Views         []Stored[record.View]
+	Defaults      []Stored[record.Defaults]
 	Subscriptions []Stored[record.Subscription]
 	Files         []Stored[record.File]
 	Runs          []Stored[record.Run]
@@ -84,6 +85,8 @@ func (r *replayer) apply(id uint64, kind byte, data []byte) error {
 		err = collect(&r.Nodes, id, data)
 	case kind == record.KindView:
 		err = collect(&r.Views, id, data)
+	case kind == record.KindDefaults:
+		err = collect(&r.Defaults, id, data)
 	case kind == record.KindSubscription:
 		err = collect(&r.Subscriptions, id, data)
 	case kind == record.KindFile:

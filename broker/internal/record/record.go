@@ -25,6 +25,7 @@ const (
 	KindFile         byte = 9
 	KindRun          byte = 10
 	KindUncommitted  byte = 11
+	KindDefaults     byte = 12
 )
 
 // A Type is a message type's definition. Entries name it by ID, which outlives
@@ -38,12 +39,13 @@ type Type struct {
 // Origin says how a queue or topic came to be.
 type Origin string
 
-// The origins. A temporary node has no record.
+// The origins. A temporary node has no record, nor has a pattern.
 const (
 	Defined   Origin = "defined"
 	Automatic Origin = "automatic"
 	Generated Origin = "generated" // a dead-letter queue, made on first use
 	Temporary Origin = "temporary"
+	Pattern   Origin = "pattern" // a receiver's address with wildcards, while it has subscriptions
 )
 
 // A Node is a queue or topic. Its ID is never reused and outlives redefinitions.
@@ -64,6 +66,12 @@ type View struct {
 	Text string `json:"text"`
 }
 
+// Defaults are the options for the names that match a pattern.
+type Defaults struct {
+	Pattern string `json:"pattern"`
+	Text    string `json:"text"`
+}
+
 // A Subscription is a durable subscription. Its record's id is the id of its queue.
 type Subscription struct {
 	Client   string `json:"client,omitempty"` // empty when it is global
@@ -74,6 +82,7 @@ type Subscription struct {
 	SP       string `json:"sp,omitempty"`
 	Selector string `json:"selector,omitempty"`
 	NoLocal  bool   `json:"no_local,omitempty"`
+	Pattern  bool   `json:"pattern,omitempty"` // Topic is one
 }
 
 // A File remembers what a definition file held when it was last applied at start.
@@ -93,7 +102,7 @@ type Run struct {
 
 // Rare lists the records that are few enough to be stored as JSON.
 type Rare interface {
-	Type | Node | View | Subscription | File | Run
+	Type | Node | View | Defaults | Subscription | File | Run
 }
 
 // Encode returns the stored form of r.

@@ -24,9 +24,10 @@ func TestStoredFormsAreFixed(t *testing.T) {
 		{"node", string(Encode(Node{7, "q", Defined, true, "x", 0})), `{"id":7,"name":"q","origin":"defined","topic":true,"text":"x"}`},
 		{"view", string(Encode(View{"v", "x"})), `{"name":"v","text":"x"}`},
 		{
-			"subscription", string(Encode(Subscription{"c", "n", true, "t", "T", "a", "b", true})),
+			"subscription", string(Encode(Subscription{"c", "n", true, "t", "T", "a", "b", true, false})),
 			`{"client":"c","name":"n","shared":true,"topic":"t","type":"T","sp":"a","selector":"b","no_local":true}`,
 		},
+		{"defaults", string(Encode(Defaults{"a.#", "x"})), `{"pattern":"a.#","text":"x"}`},
 		{"file", string(Encode(File{"p", "ab"})), `{"path":"p","sha256":"ab"}`},
 		{"run", string(Encode(Run{true, 9})), `{"stopped":true,"suspect":9}`},
 	} {

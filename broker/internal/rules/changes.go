@@ -18,6 +18,7 @@ const (
 	QueueSort        Sort = "queue"
 	TopicSort        Sort = "topic"
 	ViewSort         Sort = "view"
+	DefaultsSort     Sort = "defaults"
 	SubscriptionSort Sort = "subscription"
 )
 
@@ -61,6 +62,9 @@ func (r *Rules) Changes(next *Rules) (changes []Change) {
 	for _, name := range names {
 		add(TypeSort, name, r.typeText(name), next.typeText(name))
 	}
+	for _, pattern := range next.Catalog.LatestDefaults {
+		add(DefaultsSort, pattern, r.defaultsText(pattern), next.defaultsText(pattern))
+	}
 	for _, name := range names {
 		_, before := r.addressText(name)
 		sort, after := next.addressText(name)
@@ -72,6 +76,13 @@ func (r *Rules) Changes(next *Rules) (changes []Change) {
 func (r *Rules) typeText(name string) string {
 	if t := r.Catalog.Types[name]; t != nil {
 		return t.Text
+	}
+	return ""
+}
+
+func (r *Rules) defaultsText(pattern string) string {
+	if d := r.Catalog.Defaults[pattern]; d != nil {
+		return d.Text
 	}
 	return ""
 }

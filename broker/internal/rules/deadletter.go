@@ -31,7 +31,7 @@ func (r *Rules) DeadLetterSources(name string) []*defs.Queue { return r.deadLett
 func (r *Rules) Generated(name string) *defs.Queue {
 	def := defs.Plain(name, false)
 	sources := r.deadLetterSources[name]
-	if len(sources) == 0 {
+	if len(sources) == 0 || r.Catalog.DefaultsSendTo(name) {
 		return def
 	}
 	def.Durable = slices.ContainsFunc(sources, func(s *defs.Queue) bool { return s.Durable })

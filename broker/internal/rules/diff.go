@@ -17,6 +17,8 @@ type Diff struct {
 	Narrowed []*Type
 	// Nodes names the addresses whose definition is new, changed or gone, and their dead-letter queues.
 	Nodes []string
+	// Defaults lists the patterns whose DEFAULTS are new, changed or gone.
+	Defaults []string
 	// Views names the defined views that are new, changed or gone, or must be compiled again.
 	Views []string
 }
@@ -46,6 +48,15 @@ func (r *Rules) Diff(next *Rules) Diff {
 		}
 		if def := catalog.Queues[name]; def != nil {
 			d.Nodes = append(d.Nodes, def.DeadLetter)
+		}
+	}
+	d.Defaults = changedKeys(old.Defaults, catalog.Defaults)
+	for _, pattern := range d.Defaults {
+		if defaults := old.Defaults[pattern]; defaults != nil {
+			d.Nodes = append(d.Nodes, defaults.DeadLetter)
+		}
+		if defaults := catalog.Defaults[pattern]; defaults != nil {
+			d.Nodes = append(d.Nodes, defaults.DeadLetter)
 		}
 	}
 	d.Nodes = sortedSet(d.Nodes)

@@ -18,6 +18,7 @@ func (c *compiler) envelope(e *check.Expr) func(*Machine) value.Value {
 	c.Message = c.Message || e.Part.InMessage()
 	c.DeadLetter = c.DeadLetter || e.Part == check.DeadReason || e.Part == check.DeadFrom
 	c.Route = c.Route || e.Part == check.Topic || e.Part == check.RoutingKey
+	c.TypeName = c.TypeName || e.Part == check.TypeName
 	name := e.Name
 	switch e.Part {
 	case check.Property:

@@ -61,12 +61,12 @@ type fn[T any] func(m *Machine) (T, bool)
 
 // Needs says what a program reads.
 type Needs struct {
-	Message, Body, DeadLetter, Route bool
+	Message, Body, DeadLetter, Route, TypeName bool
 }
 
 // With returns what either of two programs reads.
 func (n Needs) With(other Needs) Needs {
-	return Needs{n.Message || other.Message, n.Body || other.Body, n.DeadLetter || other.DeadLetter, n.Route || other.Route}
+	return Needs{n.Message || other.Message, n.Body || other.Body, n.DeadLetter || other.DeadLetter, n.Route || other.Route, n.TypeName || other.TypeName}
 }
 
 // program is what it takes to start running compiled closures.

@@ -1,0 +1,125 @@
+package core
+
+import (
+	"strings"
+
+	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/defs"
+	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/internal/pattern"
+	"github.com/jpmq/jpmq/typesys/source"
+)
+
+// Besides its own subscriptions, a topic reaches the queues whose FROM clauses name or
+// match it, and the subscriptions of the patterns that match it. These are its branches.
+//
+// One pattern can match every topic, so a change does not visit them. It only advances
+// Core.branchVersion, and each topic looks its branches up again at its next send.
+
+// needsBranches reports whether a node's routes are out of date. It does not need the lock.
+func (n *node) needsBranches(routes *ingest.Routes) bool {
+	return n.queue == nil && routes.BranchVersion != n.core.branchVersion.Load()
+}
+
+// publishBranches adds a topic's branches to its routes.
+func (n *node) publishBranches() {
+	c := n.core
+	routes := *n.routes.Load()
+	routes.Branches, routes.BranchVersion = nil, c.branchVersion.Load()
+	if n.origin != record.Temporary && n.origin != record.Pattern {
+		routes.Branches = c.directory.branchesOf(n.name)
+	}
+	n.routes.Store(&routes)
+}
+
+func (d *directory) branchesOf(topic string) (branches []ingest.Branch) {
+	for n := range d.patterns.Matching(topic) {
+		branches = append(branches, ingest.Branch{Routes: n.routes.Load()})
+	}
+	for _, fed := range d.core.rules.Catalog.FedBy(topic) {
+		n := d.nodes[fed.Queue.Name]
+		branches = append(branches, ingest.Branch{Routes: n.routes.Load(), Feeds: fed.Feeds, Overruns: n.feedOverruns})
+	}
+	return branches
+}
+
+// awaitsTopic reports whether something would get the messages of a topic with that name.
+func (d *directory) awaitsTopic(name string) bool {
+	for range d.patterns.Matching(name) {
+		return true
+	}
+	return len(d.core.rules.Catalog.FedBy(name)) > 0
+}
+
+// isPattern reports whether an address has wildcards, and is not the literal name of a node.
+func (d *directory) isPattern(address string) bool {
+	if n := d.nodes[address]; n != nil {
+		return n.origin == record.Pattern
+	}
+	return pattern.IsPattern(address) && !strings.HasSuffix(address, rules.DeadSuffix) && !d.takesDeadLetters(d.core.rules, address)
+}
+
+// findPattern returns the node of a pattern that a receiver gives as its address. A new
+// one enters the directory with its first subscription.
+func (d *directory) findPattern(by *access.Client, a Address) (*node, error) {
+	if a.Kind == QueueKind {
+		return nil, fault.Errorf(fault.Invalid, "the link asks for a queue, but %s is a pattern, and patterns match only topics", source.Quote(a.Name))
+	}
+	if err := defs.CheckName(a.Name); err != nil {
+		return nil, fault.Errorf(fault.Invalid, "cannot subscribe to %s: %w", source.Quote(a.Name), err)
+	}
+	if err := by.AsAuthor().CheckPattern(auth.Receive, a.Name); err != nil {
+		return nil, err
+	}
+	if n := d.nodes[a.Name]; n != nil {
+		return n, nil
+	}
+	return d.newPattern(a.Name), nil
+}
+
+func (d *directory) newPattern(text string) *node {
+	def := d.core.rules.Catalog.Undefined(text, true)
+	return &node{core: d.core, name: text, origin: record.Pattern, def: def, producers: map[*Producer]struct{}{}}
+}
+
+func (d *directory) addPattern(n *node) {
+	d.nodes[n.name] = n
+	d.patterns.Set(n.name, n)
+}
+
+// checkReceive says why a client may not receive from a name. It does not need the lock.
+func checkReceive(by *access.Client, name string, isPattern bool) error {
+	if isPattern {
+		return by.AsAuthor().CheckPattern(auth.Receive, name)
+	}
+	return by.CheckUse(auth.Receive, name)
+}
+
+// Lookup reports whether a queue, topic or view has exactly this name, and of which kind.
+func (c *Core) Lookup(name string) (kind Kind, ok bool) {
+	c.lock()
+	defer c.unlock()
+	d := &c.directory
+	if n := d.nodes[name]; n != nil && n.queue == nil {
+		return TopicKind, true
+	}
+	return QueueKind, d.nodes[name] != nil || d.definedViews[name] != nil || d.takesDeadLetters(c.rules, name)
+}
+
+// Feeds reports whether a FROM clause of the queue names or matches the topic.
+func (c *Core) Feeds(topic, queue string) bool {
+	def := c.Rules().Catalog.Queues[queue]
+	if def == nil {
+		return false
+	}
+	for _, f := range def.Feeds {
+		if f.Topic == topic || f.Pattern && pattern.Match(f.Topic, topic) {
+			return true
+		}
+	}
+	return false
+}
