@@ -44,11 +44,11 @@ func (l *holdList) remove(d *Delivery) {
 
 // ackDeadline returns when the queue's oldest delivery passes its ack_timeout.
 func (q *queue) ackDeadline() (t backlog.Timer, ok bool) {
-	d, timeout := q.holds.oldest, q.def().AckTimeout
-	if d == nil || timeout == 0 {
+	d := q.holds.oldest
+	if d == nil || q.def().AckTimeout == 0 {
 		return t, false
 	}
-	return backlog.Timer{At: d.since + max(1, timeout.Milliseconds()), Ref: d.ref, Kind: backlog.AckDeadline}, true
+	return backlog.Timer{At: d.since + max(1, q.def().AckTimeout.Milliseconds()), Ref: d.ref, Kind: backlog.AckDeadline}, true
 }
 
 var errTimedOut = errors.New("one of its messages was unsettled for longer than ack_timeout, and has gone back to its queue")
