@@ -152,7 +152,7 @@ func (b *Broker) serveAMQP() error {
 	cfg, limits := &b.cfg, b.cfg.Limits
 	b.amqp = server.New(server.Config{
 		Core: b.core, Users: b.users, Log: b.log, TraceFrames: cfg.TraceFrames,
-		SpoolDir: cfg.DataDir, SpoolSize: limits.StoreSize,
+		SpoolDir: cfg.DataDir, StoreSize: limits.StoreSize,
 		MessageSize: limits.MessageSize, PendingBytes: limits.PendingBytes, Connections: limits.Connections, Links: limits.Links,
 		HandshakeTimeout: limits.HandshakeTimeout, IdleTimeout: limits.IdleTimeout,
 	})

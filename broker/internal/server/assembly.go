@@ -53,7 +53,7 @@ func (l *inLink) assemble(last []byte) (raw []byte, r reservation, err error) {
 func (c *conn) spoolError(cause error) *amqp.Error {
 	const prefix = "unfinished messages have used up their memory (--max-pending-bytes), and "
 	if errors.Is(cause, spool.ErrFull) {
-		return amqp.Errorf(amqp.ResourceLimitExceeded, prefix+"their room on disk (--max-store-size)")
+		return amqp.Errorf(amqp.ResourceLimitExceeded, prefix+"their room on disk (256 times --max-message-size, and no more than --max-store-size)")
 	}
 	c.log.Warn("cannot keep an unfinished message on disk", zap.Error(cause))
 	return amqp.Errorf(amqp.ResourceLimitExceeded, prefix+"the disk is full or failing")

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -49,11 +50,22 @@ func newBudget(cfg *Config) *budget {
 	limit := cfg.PendingBytes
 	return &budget{
 		limit:  limit,
-		spool:  spool.New(spool.Config{Dir: cfg.SpoolDir, MaxMemory: limit / 4, MaxDisk: cfg.SpoolSize}),
+		spool:  spool.New(spool.Config{Dir: cfg.SpoolDir, MaxMemory: limit / 4, MaxDisk: spoolSize(cfg)}),
 		modest: newAllowance(limit / 4),
 		huge:   newAllowance(limit / 2),
 		paused: map[*account]struct{}{},
 	}
+}
+
+// spoolSize is generous to a crowd of honest senders, and yet keeps clients that never
+// finish from filling a disk.
+func spoolSize(cfg *Config) int64 {
+	const messages = 256
+	size := messages * min(cfg.MessageSize, math.MaxInt64/messages)
+	if cfg.StoreSize > 0 {
+		return min(size, cfg.StoreSize)
+	}
+	return size
 }
 
 func (b *budget) used() int64 { return b.unstored.Load() + b.spool.Memory() }

@@ -139,7 +139,7 @@ func TestHugeMessagesAreAssembledOnlyAsTheStoreTakesThem(t *testing.T) {
 
 func TestMessageThatCannotBeSpooledIsRejectedAlone(t *testing.T) {
 	for cause, adjust := range map[string]func(*settings){
-		"--max-store-size": func(s *settings) { s.SpoolSize = 1 << 20 },
+		"--max-store-size": func(s *settings) { s.StoreSize = 1 << 20 },
 		"the disk is full": func(s *settings) { s.SpoolDir = os.DevNull },
 	} {
 		t.Run(cause, func(t *testing.T) {

@@ -31,10 +31,10 @@ type Config struct {
 	Log         *zap.Logger
 	TraceFrames bool
 
-	// SpoolDir takes the unfinished messages that do not fit in memory, up to
-	// SpoolSize bytes. That limit alone may be 0, for whatever the disk holds.
+	// SpoolDir takes the unfinished messages that do not fit in memory, but never
+	// more than StoreSize bytes. That limit alone may be 0, for none.
 	SpoolDir  string
-	SpoolSize int64
+	StoreSize int64
 
 	MessageSize, PendingBytes     int64
 	Connections, Links            int

@@ -24,7 +24,7 @@ var ErrFull = errors.New("unfinished messages take as much of the disk as they m
 type Config struct {
 	Dir       string
 	MaxMemory int64
-	MaxDisk   int64 // 0 is whatever the disk holds
+	MaxDisk   int64
 }
 
 // A Spool is the room that buffers share. It is safe for concurrent use.
@@ -67,7 +67,7 @@ func (s *Spool) allocate() (block, error) {
 		s.free = s.free[:n-1]
 		return block{file: s.file, offset: offset}, nil
 	}
-	if s.cfg.MaxDisk > 0 && s.end+blockSize > s.cfg.MaxDisk {
+	if s.end+blockSize > s.cfg.MaxDisk {
 		return block{}, ErrFull
 	}
 	if s.file == nil {

@@ -12,7 +12,7 @@ import (
 func TestBuffersGiveBackWhatTheyWereGiven(t *testing.T) {
 	const maxMemory = 3 * blockSize
 	dir := t.TempDir()
-	s := New(Config{Dir: dir, MaxMemory: maxMemory})
+	s := New(Config{Dir: dir, MaxMemory: maxMemory, MaxDisk: 1 << 30})
 	var senders sync.WaitGroup
 	for seed := range byte(4) {
 		senders.Go(func() {
