@@ -47,6 +47,9 @@ var cases = []benchCase{
 	{"attach", alone, attach},
 	{"heap", alone, heap},
 	{"idle", alone, idle},
+	{"isolation", alone, isolation},
+	{"memory", alone, memory},
+	{"sizing", alone, sizing},
 	{"deep", alone, deep},
 }
 

@@ -29,12 +29,14 @@ import (
 // settings are what the command line decides.
 type settings struct {
 	cases                []benchCase
+	rows                 []string // of isolation and memory
 	brokers              []*contender
 	repeats, deepRepeats int
 	scale                float64
 	duration             time.Duration
 	binary               string // of jpmq
 	tools, out, keep     string
+	cgroupParent         string
 	artemisFlags         string
 	publish              bool
 }
@@ -44,6 +46,12 @@ func (s *settings) scaled(n int) int { return max(1, int(float64(n)*s.scale)) }
 
 func main() {
 	log.SetFlags(log.Ltime)
+	if url := os.Getenv(bystanderVariable); url != "" {
+		if err := standBy(url); err != nil {
+			log.Fatal("bystander: ", err)
+		}
+		return
+	}
 	s, err := parseFlags()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -64,6 +72,7 @@ func parseFlags() (s *settings, err error) {
 	brokerName := func(c *contender) string { return strings.ToLower(c.name) }
 	caseList := flag.String("cases", names(cases, caseName), "the cases to run")
 	brokerList := flag.String("brokers", names(contenders, brokerName), "the brokers to run them on")
+	rowList := flag.String("rows", strings.Join(rowNames(), ","), "the rows of isolation and memory to run")
 	flag.IntVar(&s.repeats, "repeats", 3, "how often to run each case")
 	flag.IntVar(&s.deepRepeats, "deep-repeats", 1, "how often, at most, to run the case deep, which takes minutes")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies backlogs and idle connections; at least 0.002")
@@ -72,6 +81,7 @@ func parseFlags() (s *settings, err error) {
 	flag.StringVar(&s.out, "out", ".tools/bench/results", "the `folder` for the results")
 	flag.StringVar(&s.keep, "keep", "", "take what this run does not measure from an earlier results `file`")
 	flag.StringVar(&s.artemisFlags, "artemis-flags", "", "more `flags` for artemis create, such as --nio")
+	flag.StringVar(&s.cgroupParent, "cgroup", "", "the `folder` of a cgroup in which the case sizing may make one with a memory cap")
 	flag.BoolVar(&s.publish, "publish", false, "also put the results in "+page)
 	flag.Parse()
 
@@ -88,6 +98,10 @@ func parseFlags() (s *settings, err error) {
 		return nil, err
 	}
 	if s.cases, err = choose(*caseList, cases, caseName); err != nil {
+		return nil, err
+	}
+	s.rows, err = choose(*rowList, rowNames(), func(name string) string { return name })
+	if err != nil {
 		return nil, err
 	}
 	s.brokers, err = choose(*brokerList, contenders, brokerName)

@@ -28,7 +28,7 @@ func TestTargetsFollowFromMedians(t *testing.T) {
 		"against RabbitMQ | 5× | at least 5× | met |",
 		"against Artemis | 1.98× | at least 2× | **missed** |",
 		"restart, against RabbitMQ | 0.3× | at most 0.25× | **missed** |",
-		"1 met, 2 missed, 24 not measured",
+		"1 met, 2 missed, 42 not measured",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the tables lack %q:\n%s", want, r.tables())

@@ -34,7 +34,7 @@ func (r *results) targets() []target {
 	heapBudget := func(views float64) float64 { return (100+50*views)*1e6*r.Scale/mib + 64 }
 
 	const times = "×"
-	return []target{
+	all := []target{
 		{"Send and receive, against RabbitMQ", ours(flowRate) / rabbit(flowRate), atLeast, 5, times},
 		{"Send and receive, against Artemis", ours(flowRate) / artemis(flowRate), atLeast, 2, times},
 		{"CPU per message, against RabbitMQ", ours(brokerCPU) / rabbit(brokerCPU), atMost, 1.0 / 8, times},
@@ -63,4 +63,13 @@ func (r *results) targets() []target {
 		{"Time to restart, 10M against 1M", growth(deepRestart), atMost, 10, times},
 		{"Memory per idle connection", ours(idleMemory), atMost, 50, " KiB"},
 	}
+	for _, d := range disturbances {
+		all = append(all, target{"Worst wait, against a plain sender: " + d.label, ours(d.wait) / ours(plainSender.wait), atMost, 3, times})
+	}
+	for _, s := range strains {
+		all = append(all, target{"Twice the limit, and 64 MiB: " + s.label, ours(s.growth), atMost, float64(2*s.limit + 64), " MiB"})
+	}
+	return append(all,
+		target{"Heap that the last of 500,000 keeps", ours(heapOneLeft) - ours(heapNoneLeft), atMost, 8, " MiB"},
+		target{"Peak memory, against the manual's formula", ours(sizingPeak) / ours(sizingFormula), atMost, 1, times})
 }

@@ -39,6 +39,7 @@ type turn struct {
 	work    string
 	repeat  int
 	current string // the case
+	cgroup  string // the folder of the one that a rig's broker starts in, if any
 
 	// These describe the broker that is running, if any.
 	site    peers.Site
