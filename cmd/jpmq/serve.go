@@ -65,6 +65,7 @@ func (c *serveCmd) Run() error {
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
 	signal.Ignore(syscall.SIGPIPE) // losing the log's reader must not kill the broker
 
+	respectMemoryCap(log)
 	defer runtime.KeepAlive(reserveHeap())
 	b, err := broker.Start(c.config(log))
 	if err != nil {
