@@ -48,6 +48,7 @@ func decodeItem(data []byte) (it item) {
 // all its methods do nothing.
 type client struct {
 	err error
+	api string // the URL of the broker's HTTP API, if a process made this client
 
 	socket  net.Conn
 	conn    *amqp.Conn
@@ -141,7 +142,7 @@ func (c *client) name() string {
 }
 
 func (c *client) attach(a amqp.Attach) *amqp.Link {
-	a.Name = c.name()
+	a.Name = cmp.Or(a.Name, c.name())
 	l, err := c.session.Attach(a)
 	c.fail(err)
 	c.until(func() bool { return l.Remote() != nil })

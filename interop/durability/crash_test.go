@@ -139,6 +139,12 @@ const (
 	inCompaction        = "kills inside a commit that was compacting"
 	inRecovery          = "kills during recovery"
 	inOfflineCompaction = "kills during jpmq compact"
+
+	publishes       = "publishes confirmed"
+	operatorMoves   = "messages moved by an operator"
+	deadByRejection = "dead letters: rejected"
+	deadByFailures  = "dead letters: max_deliveries"
+	deadByExpiry    = "dead letters: expired"
 )
 
 func (r *trial) atCallOfRecovery() {
@@ -212,6 +218,7 @@ func (r *trial) wantBalanced() {
 	for _, what := range []string{
 		inTraffic, inCompaction, inRecovery, "commits over $txn", "commits by the coordinator",
 		"resends to the exactly-once queue", "scheduled messages", "retries", "deliveries in groups",
+		publishes, operatorMoves, deadByRejection, deadByFailures, deadByExpiry,
 	} {
 		if b.tally[what] == 0 {
 			r.t.Errorf("the run had no %s", what)

@@ -26,14 +26,17 @@ type account struct {
 	sent, removed certainty
 	deliveries    int
 	leftOver      int         // deliveries in the final drain
-	returned      bool        // it was delivered after its removal was confirmed
+	returned      bool        // it was seen where its removal had been confirmed
+	removals      int         // that are confirmed
 	moves         []*transfer // that asked to consume it
+	left          []string    // the queues that the broker has confirmed taking it out of, for another
 
 	notBefore time.Time
 	failures  uint32 // that are confirmed
 }
 
-// A transfer is one transaction: it consumes some messages, and sends two.
+// A transfer happens whole or not at all. It is a transaction, which consumes some
+// messages and sends two, or a publish, which gives a copy to several subscriptions.
 type transfer struct {
 	inputs, outputs []string
 }
@@ -67,6 +70,16 @@ func (l *ledger) open(prefix string, size int) item {
 	return it
 }
 
+// split replaces the account of a message that has not been sent yet by one for each copy.
+func (l *ledger) split(id string, copies []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.accounts, id)
+	for _, id := range copies {
+		l.accounts[id] = &account{}
+	}
+}
+
 func (l *ledger) edit(id string, change func(*account)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -95,7 +108,21 @@ func (l *ledger) sent(id string, c certainty) {
 }
 
 func (l *ledger) removed(id string, c certainty) {
-	l.edit(id, func(a *account) { a.removed = max(a.removed, c) })
+	l.edit(id, func(a *account) {
+		a.removed = max(a.removed, c)
+		if c == confirmed {
+			a.removals++
+		}
+	})
+}
+
+// left records that the broker has confirmed a message's death in a queue, or its move from there.
+func (l *ledger) left(queue, id string) {
+	l.edit(id, func(a *account) { a.left = append(a.left, queue) })
+}
+
+func (l *ledger) seenIn(queue, id string) {
+	l.edit(id, func(a *account) { a.returned = a.returned || slices.Contains(a.left, queue) })
 }
 
 func (l *ledger) delivered(id string, failures uint32) {
@@ -116,8 +143,17 @@ func (l *ledger) delivered(id string, failures uint32) {
 	}
 }
 
-// commit records a transfer around the call that commits it.
+// commit is carryOut for a transaction.
 func (l *ledger) commit(tr *transfer, call func() error) error {
+	err := l.carryOut(tr, call)
+	if err != nil {
+		l.count("commits in doubt")
+	}
+	return err
+}
+
+// carryOut records a transfer around the call that makes it.
+func (l *ledger) carryOut(tr *transfer, call func() error) error {
 	l.mu.Lock()
 	l.transfers = append(l.transfers, tr)
 	l.mu.Unlock()
@@ -128,7 +164,6 @@ func (l *ledger) commit(tr *transfer, call func() error) error {
 		l.sent(id, inDoubt)
 	}
 	if err := call(); err != nil {
-		l.count("commits in doubt")
 		return err
 	}
 	for _, id := range tr.inputs {
@@ -169,7 +204,7 @@ func (l *ledger) class(a *account) string {
 	switch {
 	case a.sent == notAsked:
 		return withdrawn
-	case a.returned || taken > 1:
+	case a.returned || taken > 1 || a.removals > 1:
 		return duplicated
 	case a.sent == inDoubt && a.deliveries == 0:
 		return doubtful
@@ -191,13 +226,13 @@ func (l *ledger) balance() balance {
 	for id, a := range l.accounts {
 		class := l.class(a)
 		b.classes[class] = append(b.classes[class], id)
-		if a.deliveries > 1 {
+		if a.deliveries > 1 && len(a.left) == 0 {
 			b.tally["messages delivered again before their removal"]++
 		}
 	}
 	for _, tr := range l.transfers {
 		if n := l.arrived(tr); n != 0 && n != len(tr.outputs) {
-			b.breaches = append(b.breaches, fmt.Sprintf("half a transaction: only %d of %v came", n, tr.outputs))
+			b.breaches = append(b.breaches, fmt.Sprintf("half a transaction or publish: only %d of %v came", n, tr.outputs))
 		}
 	}
 	return b

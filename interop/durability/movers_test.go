@@ -58,7 +58,7 @@ func (m *namedMover) move() error {
 	var inputs []*goamqp.Message
 	var tags []any
 	for in := first; in != nil; in = m.receiver.Prefetched() {
-		inputs, tags, tr.inputs = append(inputs, in), append(tags, in.DeliveryTag), append(tr.inputs, m.receive(in).ID)
+		inputs, tags, tr.inputs = append(inputs, in), append(tags, in.DeliveryTag), append(tr.inputs, m.receive(in, itself).ID)
 	}
 	if err := m.control("begin", []any{}); err != nil {
 		return err

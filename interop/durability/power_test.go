@@ -3,6 +3,7 @@
 package durability
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,6 +78,11 @@ var promises = []promise{
 		a := receiverOf("q")
 		a.SenderSettleMode = amqp.SendSettled
 		c.next(c.attach(a))
+	}, nil},
+
+	{"answer to a move", func(c *client) {
+		c.attach(receiverOf("moved")) // which creates it
+		c.fail(requestMove(context.Background(), c.api, "q", "{}", 1))
 	}, nil},
 
 	{"answer to a detach", func(c *client) { c.drain("q") }, nil},

@@ -139,10 +139,24 @@ func (p *process) stop() {
 	}
 }
 
-var listening = regexp.MustCompile(`"listening".*"amqp://([^"]+)"`)
+var (
+	listeningForAMQP = regexp.MustCompile(`"listening".*"amqp://([^"]+)"`)
+	listeningForHTTP = regexp.MustCompile(`"(http://[^"]+)"`)
+)
 
 // address waits until a broker listens. It returns "" if it exits first.
 func (p *process) address() string {
+	p.t.Helper()
+	return p.awaitListener(listeningForAMQP)
+}
+
+// api returns the URL of a broker's HTTP API.
+func (p *process) api() string {
+	p.t.Helper()
+	return p.awaitListener(listeningForHTTP) + "/api/v1"
+}
+
+func (p *process) awaitListener(listening *regexp.Regexp) string {
 	p.t.Helper()
 	await(p.t, "the broker to listen", func() bool { return p.gone() || listening.MatchString(p.output()) })
 	if match := listening.FindStringSubmatch(p.output()); match != nil {
@@ -152,7 +166,7 @@ func (p *process) address() string {
 }
 
 func serveArgs(dir string, more ...string) []string {
-	return append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--http", "off"}, more...)
+	return append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, more...)
 }
 
 // serve starts a broker and connects to it.
@@ -170,6 +184,7 @@ func (p *process) connect() *client {
 	}
 	c, err := dial(address)
 	check(p.t, err)
+	c.api = p.api()
 	p.t.Cleanup(c.close)
 	p.clients = append(p.clients, c)
 	return c

@@ -36,7 +36,12 @@ DEFINE QUEUE right;     END;
 DEFINE QUEUE scheduled; END;
 DEFINE QUEUE retried;   SET retry_delay = '%dms'; END;
 DEFINE QUEUE grouped;   ACCEPT Item PRIORITY rank; SET group_by = lane; END;
-DEFINE QUEUE latest;    ACCEPT Item; SET last_value_by = lane; END;`, retryDelay.Milliseconds())
+DEFINE QUEUE latest;    ACCEPT Item; SET last_value_by = lane; END;
+DEFINE TOPIC events;    ACCEPT Item; END;
+DEFINE QUEUE dead;      ACCEPT Item; END;
+DEFINE QUEUE doomed;    ACCEPT Item; SET max_deliveries = %d; SET dead_letter = 'dead'; END;
+DEFINE QUEUE parked;    ACCEPT Item; END;
+DEFINE QUEUE moved;     ACCEPT Item PRIORITY lane; END;`, retryDelay.Milliseconds(), maxDeliveries)
 
 // A workload is the clients of the ledger test, and what they remember from one
 // life of the broker to the next.
@@ -45,6 +50,8 @@ type workload struct {
 	resend []item // the latest sends to the exactly-once queue
 	groups groupOrder
 	values [lanes]struct{ tried, confirmed int } // ranks sent to the last-value queue
+
+	published bool // a publish to the topic has been confirmed
 }
 
 // A worker runs until its connection fails.
@@ -53,6 +60,7 @@ type worker func(*shift) error
 // A shift is one worker's connection to one life of the broker.
 type shift struct {
 	address string
+	api     string // the URL of the HTTP API
 	ctx     context.Context
 	session *goamqp.Session
 	random  *rand.Rand
@@ -74,6 +82,13 @@ func (w *workload) workers() []worker {
 		w.produce("retried", nil), w.consume("retried", w.failFirst),
 		w.produce("grouped", nil), w.consume("grouped", w.checkGroup),
 		w.produceValues,
+
+		w.publish, w.subscribe(everyEvent), w.subscribe(someEvents),
+
+		w.produce("doomed", expireSome), w.condemn,
+		w.consume(fmt.Sprint("dead?sp=lane <> ", laneRejectedAndMoved), w.countDeadLetter),
+		w.moveByOperator("dead", fmt.Sprint("lane = ", laneRejectedAndMoved)),
+		w.produce("parked", nil), w.moveByOperator("parked", "lane >= 0"), w.consume("moved", nil),
 	}
 }
 
@@ -81,8 +96,9 @@ func (w *workload) workers() []worker {
 // death has stopped them.
 func (w *workload) start(p *process, address string, random *rand.Rand) (wait func()) {
 	var running sync.WaitGroup
+	api := p.api()
 	for _, work := range w.workers() {
-		s := &shift{address: address, ctx: p.t.Context(), random: rand.New(rand.NewPCG(random.Uint64(), 0))}
+		s := &shift{address: address, api: api, ctx: p.t.Context(), random: rand.New(rand.NewPCG(random.Uint64(), 0))}
 		running.Go(func() {
 			if err := s.run(work); !p.killed.Load() {
 				w.breach("a client failed while the broker was running: %v", err)
@@ -153,37 +169,52 @@ func (w *workload) someStale(s *shift, it *item, _ *goamqp.Message) {
 // A judge sees a delivery first, and says whether its processing fails.
 type judge func(received) (fails bool)
 
+const deliveriesAtOnce = 4
+
+func confirmingOutcomes(credit int32) *goamqp.ReceiverOptions {
+	return &goamqp.ReceiverOptions{Credit: credit, SettlementMode: goamqp.ReceiverSettleModeSecond.Ptr()}
+}
+
 // consume takes several messages at a time, and has the broker confirm each outcome.
 func (w *workload) consume(address string, j judge) worker {
 	return func(s *shift) error {
-		const atOnce = 4
-		r, err := s.session.NewReceiver(s.ctx, address, &goamqp.ReceiverOptions{Credit: atOnce, SettlementMode: goamqp.ReceiverSettleModeSecond.Ptr()})
-		var settling sync.WaitGroup
-		defer settling.Wait()
-		for err == nil {
-			var m *goamqp.Message
-			if m, err = r.Receive(s.ctx, nil); err != nil {
-				break
-			}
-			got := w.receive(m)
-			if j != nil && j(got) {
-				settling.Go(func() { w.fail(s, r, m, got) })
-				continue
-			}
-			settling.Go(func() {
-				w.groups.release(got.item)
-				w.removed(got.ID, inDoubt)
-				if r.AcceptMessage(s.ctx, m) == nil {
-					w.removed(got.ID, confirmed)
-				}
-			})
+		r, err := s.session.NewReceiver(s.ctx, address, confirmingOutcomes(deliveriesAtOnce))
+		if err != nil {
+			return err
 		}
-		return err
+		return w.settleAll(s, r, itself, j)
 	}
 }
 
-func (w *workload) receive(m *goamqp.Message) received {
+func (w *workload) settleAll(s *shift, r *goamqp.Receiver, accountOf func(id string) string, j judge) error {
+	var settling sync.WaitGroup
+	defer settling.Wait()
+	for {
+		m, err := r.Receive(s.ctx, nil)
+		if err != nil {
+			return err
+		}
+		got := w.receive(m, accountOf)
+		if j != nil && j(got) {
+			settling.Go(func() { w.fail(s, r, m, got) })
+			continue
+		}
+		settling.Go(func() {
+			w.groups.release(got.item)
+			w.removed(got.ID, inDoubt)
+			if r.AcceptMessage(s.ctx, m) == nil {
+				w.removed(got.ID, confirmed)
+			}
+		})
+	}
+}
+
+// itself names the account of a message that has only one.
+func itself(id string) string { return id }
+
+func (w *workload) receive(m *goamqp.Message, accountOf func(id string) string) received {
 	got := received{item: decodeItem(m.GetData())}
+	got.ID = accountOf(got.ID)
 	if m.Header != nil {
 		got.failures = m.Header.DeliveryCount
 	}
@@ -203,10 +234,18 @@ func (w *workload) finish(c *client) {
 	for _, it := range w.resend {
 		w.sent(it.ID, confirmed)
 	}
-	for _, queue := range []string{"work", "inbox", "once", "left", "right", "scheduled", "retried", "grouped"} {
-		for _, got := range c.drain(queue) {
-			w.delivered(got.ID, got.failures)
-			w.edit(got.ID, func(a *account) { a.leftOver++ })
-		}
+	for _, queue := range []string{"work", "inbox", "once", "left", "right", "scheduled", "retried", "grouped", "doomed", "dead", "parked", "moved"} {
+		w.recordLeftOver(queue, c.drain(queue))
+	}
+	for _, sub := range subscriptions {
+		w.recordLeftOver(topic, sub.drain(c))
+	}
+}
+
+func (w *workload) recordLeftOver(queue string, drained []received) {
+	for _, got := range drained {
+		w.delivered(got.ID, got.failures)
+		w.seenIn(queue, got.ID)
+		w.edit(got.ID, func(a *account) { a.leftOver++ })
 	}
 }
