@@ -82,10 +82,11 @@ func freePorts(n int) (ports []int, err error) {
 	return ports, nil
 }
 
-// expired returns the address of a queue's expired messages.
+// expired returns the address of a queue's expired messages. In Artemis all queues share
+// one that exists from the start, because a receiver would race with the making of its own.
 func expired(queue string) string {
 	if *artemis {
-		return "expired::EXP." + queue
+		return "expired"
 	}
 	return deadLetters(queue)
 }

@@ -87,8 +87,8 @@ func closeWithPrefetch(t trial) {
 
 func expiry(t trial) {
 	q, c := t.queueWith(shortLived), t.connect()
-	c.sender(q).send(text("a"))
-	c.receiver(expired(q)).take("a")
+	c.sender(q).send(text("a").withProperty("origin", str(q)))
+	c.receiverFrom(attach{Address: expired(q), Selector: "origin = '" + q + "'"}).take("a")
 }
 
 func lastValueBy(t trial) {

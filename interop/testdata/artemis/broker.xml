@@ -29,9 +29,13 @@
         <dead-letter-address>dead</dead-letter-address>
         <auto-create-dead-letter-resources>true</auto-create-dead-letter-resources>
         <expiry-address>expired</expiry-address>
-        <auto-create-expiry-resources>true</auto-create-expiry-resources>
       </address-setting>
       $setups
     </address-settings>
+    <addresses>
+      <address name="expired">
+        <anycast><queue name="expired"/></anycast>
+      </address>
+    </addresses>
   </core>
 </configuration>
