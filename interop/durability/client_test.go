@@ -248,10 +248,12 @@ func (c *client) detach(l *amqp.Link) {
 // drain consumes all that an address offers.
 func (c *client) drain(address string) []received { return c.exhaust(receiverOf(address)) }
 
-func (c *client) browse(address string) []received {
+func (c *client) browse(address string) []received { return c.exhaust(browserOf(address)) }
+
+func browserOf(address string) amqp.Attach {
 	a := receiverOf(address)
 	a.Source.DistributionMode = amqp.DistributeCopy
-	return c.exhaust(a)
+	return a
 }
 
 func (c *client) exhaust(a amqp.Attach) (all []received) {
