@@ -42,15 +42,15 @@ type alarm struct {
 func (a *alarm) schedule(q *queue) {
 	next, wanted := q.firstTimer()
 	wanted = wanted && !q.deleted && !q.overdue
-	switch listed := q.timerPlace > 0; {
+	switch listed := q.timerIndex > 0; {
 	case wanted && !listed:
 		q.nextTimer = next
 		heap.Push(&a.queues, q)
 	case wanted && next != q.nextTimer:
 		q.nextTimer = next
-		heap.Fix(&a.queues, q.timerPlace-1)
+		heap.Fix(&a.queues, q.timerIndex-1)
 	case !wanted && listed:
-		heap.Remove(&a.queues, q.timerPlace-1)
+		heap.Remove(&a.queues, q.timerIndex-1)
 	}
 }
 
@@ -147,19 +147,19 @@ func (h queuesByTimer) Less(i, j int) bool { return h[i].nextTimer.Before(h[j].n
 
 func (h queuesByTimer) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].timerPlace, h[j].timerPlace = i+1, j+1
+	h[i].timerIndex, h[j].timerIndex = i+1, j+1
 }
 
 func (h *queuesByTimer) Push(item any) {
 	q := item.(*queue)
 	*h = append(*h, q)
-	q.timerPlace = len(*h)
+	q.timerIndex = len(*h)
 }
 
 func (h *queuesByTimer) Pop() any {
 	last := len(*h) - 1
 	q := (*h)[last]
 	(*h)[last], *h = nil, (*h)[:last]
-	q.timerPlace = 0
+	q.timerIndex = 0
 	return q
 }

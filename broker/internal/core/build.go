@@ -26,7 +26,7 @@ func (v *view) startWorker(b *build) {
 	v.stopWorker = cancel
 	c.tasks.start(func() {
 		defer cancel()
-		err := v.work(ctx, b)
+		err := v.runWorker(ctx, b)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
@@ -37,8 +37,8 @@ func (v *view) startWorker(b *build) {
 	})
 }
 
-// work takes the lock.
-func (v *view) work(ctx context.Context, b *build) error {
+// runWorker takes the lock.
+func (v *view) runWorker(ctx context.Context, b *build) error {
 	if b != nil {
 		if err := b.run(ctx); err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 	"github.com/jpmq/jpmq/persist"
 )
 
-// A Delivery is one message handed to one consumer. Unless the consumer browses,
+// A Delivery is one message given to one consumer. Unless the consumer browses,
 // the message is held until the delivery is settled.
 type Delivery struct {
 	// These never change, so the message is rendered without the lock.

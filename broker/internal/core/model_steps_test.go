@@ -135,7 +135,7 @@ func (x *trial) setFull(full bool) {
 	}
 }
 
-func (x *trial) seat(req link, from *pile, s selection) *taker {
+func (x *trial) addTaker(req link, from *pile, s selection) *taker {
 	x.links++
 	k := &taker{selection: s, name: fmt.Sprint("k", x.links), from: from, request: req, unwelcome: map[*item]bool{}}
 	x.log("attach %s %+v", k.name, req)
@@ -166,7 +166,7 @@ func (x *trial) stepAttach() {
 		return
 	}
 	req.Copy = x.rng.IntN(4) == 0
-	x.seat(req, d.piles[0], s)
+	x.addTaker(req, d.piles[0], s)
 }
 
 func (x *trial) takersOf(p *pile) []*taker {
@@ -184,7 +184,7 @@ func (x *trial) subscribe(topic *destination, req link, s selection) {
 		sameTerms := was.Type == req.Type && was.SP == req.SP && was.Selector == req.Selector
 		if sameTerms || len(x.takersOf(old)) > 0 || x.rng.IntN(5) > 0 {
 			of := randomOF(x.rng, was.Type)
-			x.seat(was.by(of.text), old, selection{order: of})
+			x.addTaker(was.by(of.text), old, selection{order: of})
 			return
 		}
 		if x.w.full {
@@ -199,7 +199,7 @@ func (x *trial) subscribe(topic *destination, req link, s selection) {
 	}
 	p := &pile{destination: topic, entering: s, request: req.by(""), fleeting: !req.Subscription.Durable}
 	topic.piles = append(topic.piles, p)
-	x.seat(req, p, selection{order: s.order})
+	x.addTaker(req, p, selection{order: s.order})
 }
 
 func (x *trial) stepDetach() {

@@ -267,7 +267,7 @@ func (x *trial) drainAll() {
 		if p.topic {
 			req = p.request
 		}
-		k := x.seat(req, p, selection{})
+		k := x.addTaker(req, p, selection{})
 		for len(p.items) > 0 {
 			x.check(grant{k, x.room(k, plenty), k.drain(plenty)})
 			x.settleAll(core.Accepted)

@@ -73,9 +73,9 @@ func (n *node) publishRoutes() {
 	}
 }
 
-// snapshot returns the rules and the node's routes, both of one version. It takes the
+// rulesAndRoutes returns both in one version. It takes the
 // lock only if a definition is being installed, or a topic's branches have changed.
-func (n *node) snapshot() (*rules.Rules, *ingest.Routes) {
+func (n *node) rulesAndRoutes() (*rules.Rules, *ingest.Routes) {
 	c := n.core
 	rs := c.published.Load()
 	routes := n.routes.Load()

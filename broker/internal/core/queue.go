@@ -48,7 +48,7 @@ type queue struct {
 	touched     bool
 	maintaining bool
 	nextTimer   backlog.Timer
-	timerPlace  int  // 1 + its index in alarm.queues, or 0
+	timerIndex  int  // 1 + its index in alarm.queues, or 0
 	overdue     bool // its timers are fired by maintain, and not by the alarm
 }
 

@@ -79,7 +79,7 @@ func (p *Producer) PrepareMoved(raw []byte, m *message.Message, moved *ingest.Mo
 // prepare does not need the lock.
 func (s *Send) prepare(m *message.Message) {
 	c := s.producer.conn.core
-	rs, routes := s.producer.node.snapshot()
+	rs, routes := s.producer.node.rulesAndRoutes()
 	r := c.borrowReader()
 	defer spareReaders.Put(r)
 	if err := r.Prepare(&s.prepared, &s.request, m, rs, routes); err != nil {

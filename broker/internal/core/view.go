@@ -146,12 +146,12 @@ func (q *queue) rebuildViews() {
 	}
 	q.byPriority = q.addView(everything)
 	for _, v := range old {
-		v.handOver()
+		v.moveUsers()
 	}
 }
 
-// handOver moves the users of a dropped view to the views for their programs.
-func (v *view) handOver() {
+// moveUsers moves the users of a dropped view to the views for their programs.
+func (v *view) moveUsers() {
 	for k := range v.consumers {
 		k.rejoin()
 	}

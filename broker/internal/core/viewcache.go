@@ -53,8 +53,8 @@ func (vc *viewCache) markIfIdle(v *view) {
 	if !v.worthKeeping() {
 		v.drop()
 	}
-	for place := vc.idle.Front(); q.idleViews > mostIdleViews; place = place.Next() {
-		if oldest := place.Value.(*view); oldest.queue == q {
+	for item := vc.idle.Front(); q.idleViews > mostIdleViews; item = item.Next() {
+		if oldest := item.Value.(*view); oldest.queue == q {
 			oldest.drop()
 			return
 		}
