@@ -126,6 +126,14 @@ func (ch *change) claimRoom() {
 	}
 }
 
+// oldRecord returns the id of the entry record that the change replaces, or 0.
+func (ch *change) oldRecord() uint64 {
+	if ch.unchanged {
+		return 0
+	}
+	return ch.from.backlog.Entry(ch.slot).Record
+}
+
 // retireOld erases what the change replaces. It belongs in the batch that commits.
 func (ch *change) retireOld() {
 	q := ch.from

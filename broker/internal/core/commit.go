@@ -8,6 +8,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/persist"
 )
 
 // A commit stores sends and changes as one. Once the store has admitted it, it fails
@@ -223,10 +224,14 @@ func (cm *commit) writeLarge(reserved int64) error {
 		}
 		writeSlice(cost, func() { writeStaged(sends) })
 	})
+	var last persist.Batch // it commits, so it is as long as the transaction, and is built a slice at a time
 	inSlices(c, cm.changes, equally, func(changes []change) {
 		var cost int64
 		for i := range changes {
 			cost += changes[i].cost
+			if old := changes[i].oldRecord(); old != 0 {
+				last.Delete(old)
+			}
 		}
 		writeSlice(cost, func() {
 			for i := range changes {
@@ -234,18 +239,14 @@ func (cm *commit) writeLarge(reserved int64) error {
 			}
 		})
 	})
-
+	for _, id := range markers {
+		last.Delete(id)
+	}
 	return await(func(done func(error)) {
 		c.lock()
 		defer c.unlock()
 		c.journal.Unreserve(reserved)
-		for _, id := range markers {
-			c.journal.Erase(id)
-		}
-		for i := range cm.changes {
-			cm.changes[i].retireOld()
-		}
-		c.journal.Flush(done)
+		c.journal.FlushErasures(&last, done)
 	})
 }
 
@@ -255,9 +256,26 @@ func (cm *commit) finishLarge(storeErr error) {
 	queues := cm.queues()
 	inSlices(c, queues, equally, suspend)
 	inSlices(c, cm.sends, (*Send).Weight, func(sends []*Send) { finishSends(sends, storeErr) })
-	inSlices(c, cm.changes, equally, func(changes []change) { finishChanges(changes, storeErr) })
+	inSlices(c, cm.changes, equally, func(changes []change) {
+		if storeErr == nil {
+			retireCommitted(changes)
+		}
+		finishChanges(changes, storeErr)
+	})
 	inSlices(c, cm.txn.pledged, equally, unpledge)
 	inSlices(c, queues, equally, resume)
+}
+
+// retireCommitted is retireOld for changes whose old records the commit has erased. That
+// leaves the bodies, which the next start erases if this run ends first.
+func retireCommitted(changes []change) {
+	for i := range changes {
+		ch := &changes[i]
+		if ch.oldRecord() != 0 {
+			ch.from.backlog.SetStored(ch.slot, 0, ch.from.backlog.Entry(ch.slot).Body)
+		}
+		ch.retireOld()
+	}
 }
 
 // queues returns those that the commit changes. It does not need the lock.

@@ -165,6 +165,12 @@ func (j *Journal) Flush(done func(error)) {
 	j.Discard()
 }
 
+// FlushErasures flushes, and then proposes a batch that only erases. done is as for Flush.
+func (j *Journal) FlushErasures(b *persist.Batch, done func(error)) {
+	j.Flush(nil)
+	j.log.Propose(b, func(err error) { done(Classify(err)) })
+}
+
 // Discard forgets what has been written since the last flush.
 func (j *Journal) Discard() {
 	j.batch.Reset()
