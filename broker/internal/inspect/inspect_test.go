@@ -102,13 +102,7 @@ func TestLostRemovalsBringBackNoOldDefinition(t *testing.T) {
 	c.take("orders")
 	check(t, c.broker.Define("DEFINE MESSAGETYPE Order; NODE n; id: STRING; note: OPTIONAL STRING; END; ROOT n; END; DEFINE QUEUE urgent; END;"))
 	c.stop()
-	editStore(t, f.dir, func(file []byte) {
-		for _, at := range regexp.MustCompile("JPMQ").FindAllIndex(file, -1) {
-			if segment := file[at[0]:]; segment[32] == 't' {
-				segment[45] ^= 1
-			}
-		}
-	})
+	editStore(t, f.dir, damageTombstones)
 	dir, report := salvage(t, f.dir)
 	if !strings.Contains(report, "may have been consumed already") {
 		t.Errorf("no warning in:\n%s", report)
@@ -117,6 +111,40 @@ func TestLostRemovalsBringBackNoOldDefinition(t *testing.T) {
 	c.receiver("orders?sp=note IS NULL")
 	c.send("urgent", "a view would refuse this")
 	wantIDs(t, c.take("alarms"), []string{"alarms-1", "alarms-2"}, report)
+}
+
+func damageTombstones(file []byte) {
+	for _, at := range regexp.MustCompile("JPMQ").FindAllIndex(file, -1) {
+		if segment := file[at[0]:]; segment[32] == 't' {
+			segment[45] ^= 1
+		}
+	}
+}
+
+func TestLostRemovalsUndoNoLargeCommit(t *testing.T) {
+	f := newFixture(t)
+	body := f.find(t, record.KindBody, "orders-2")
+	entry := f.records[slices.IndexFunc(f.records, func(r stored) bool { return r.id == body.id+1 })]
+	e := must(record.DecodeEntry(entry.id, entry.data))(t)
+
+	store := must(persist.Open(f.dir, persist.Options{}, nil))(t)
+	markerID, marker := store.LastID()+1, make([]byte, record.UncommittedSize)
+	e.Body, e.Seq = markerID+1, markerID+2
+	record.EncodeUncommitted(marker, e.Seq)
+	var slice, commit persist.Batch
+	slice.Put(markerID, record.KindUncommitted, marker)
+	slice.Put(e.Body, record.KindBody, bytes.ReplaceAll(body.data, []byte("orders-2"), []byte("orders-3")))
+	slice.Put(e.Seq, record.KindEntry, e.Append(nil, e.Seq))
+	store.Propose(&slice, nil)
+	check(t, store.Close())
+	store = must(persist.Open(f.dir, persist.Options{}, nil))(t)
+	commit.Delete(markerID)
+	store.Propose(&commit, nil)
+	check(t, store.Close())
+
+	editStore(t, f.dir, damageTombstones)
+	dir, report := salvage(t, f.dir)
+	wantIDs(t, f.serve(t, dir).take("orders"), []string{"orders-1", "orders-2", "orders-3"}, report)
 }
 
 // add appends a record to the store in dir.
@@ -142,7 +170,7 @@ func TestLeftoversOfACrashAreNoDamage(t *testing.T) {
 
 func TestMalformedRecordIsLeftBehind(t *testing.T) {
 	f := newFixture(t)
-	for kind := record.KindEntry; kind <= record.KindRun; kind++ {
+	for kind := record.KindEntry; kind <= record.KindUncommitted; kind++ {
 		add(t, f.dir, kind, func(uint64) []byte { return []byte{0xff} })
 	}
 	dir, report := salvage(t, f.dir)

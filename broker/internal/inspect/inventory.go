@@ -16,7 +16,12 @@ type inventory struct {
 	persist.Report
 	lastLost uint64 // no record after this one is lost
 
-	uncommitted record.CommitFilter
+	// A transaction is committed by erasing its markers. If erasures are lost, a marker may
+	// be of one that was confirmed, so the records that it covers are kept.
+	markers        []uint64
+	markersInDoubt bool
+	uncommitted    record.CommitFilter
+
 	bodies      []body // ascending
 	entries     []entry
 	definitions []*definition
@@ -38,6 +43,10 @@ type entry struct {
 func takeInventory(dir string) (*inventory, error) {
 	inv := &inventory{dir: dir}
 	report, err := persist.Check(dir, inv.add)
+	if err == nil && report.RemovalsLost && len(inv.markers) > 0 {
+		inv = &inventory{dir: dir, markersInDoubt: true}
+		report, err = persist.Check(dir, inv.add)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -50,8 +59,11 @@ func takeInventory(dir string) (*inventory, error) {
 }
 
 func (inv *inventory) add(id uint64, kind byte, data []byte) error {
+	if kind == record.KindUncommitted {
+		inv.markers = append(inv.markers, id)
+	}
 	discard, err := inv.uncommitted.Discards(id, kind, data)
-	if discard {
+	if discard && !inv.markersInDoubt {
 		kind = record.KindUncommitted
 	}
 	switch kind {

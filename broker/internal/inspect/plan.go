@@ -59,6 +59,9 @@ func makePlan(inv *inventory) *plan {
 		types:     map[uint64]*definition{}, queues: map[uint64]*definition{}, addresses: map[string]bool{},
 		messageIDs: map[uint64]string{}, shelters: map[uint64]string{}, omitted: map[uint64]bool{},
 	}
+	for _, id := range inv.markers {
+		p.omitted[id] = inv.markersInDoubt
+	}
 	p.judgeDefinitions()
 	p.judgeEntries()
 	p.judgeBodies()
