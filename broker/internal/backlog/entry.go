@@ -12,7 +12,7 @@ type State uint8
 // The states.
 const (
 	Waiting State = iota
-	Held          // by a consumer, a transaction or a move
+	Held          // by a consumer, a transaction, a move or a postponed filter
 	Delayed       // until its due time
 	Damaged       // its body cannot be read
 

@@ -131,6 +131,7 @@ func TestOthersGoOnDuringALargeCommit(t *testing.T) {
 	out, other := lc.attach(at("out")), lc.Connect(lc.client)
 	plain, repeat := lc.prepare(core.Address{Name: "other"}, job(7)), lc.prepare(core.Address{Name: "out"}, job(large))
 
+	lc.must(lc.Sync())
 	writing := lc.disk.replies.shut()
 	committed := begin(func(done func(error)) { go lc.txn.Commit(lc.outcomes, done) })
 	await(t, writing, "the first slice")

@@ -162,7 +162,9 @@ func (k *Consumer) deliver(slot uint32, isolated bool) {
 func (k *Consumer) wake() { k.queue.core.effects.wake(k.request.Wake) }
 
 // exhausted reports whether a drain can be answered.
-func (k *Consumer) exhausted() bool { return k.place.Exhausted() && !k.queue.overdue }
+func (k *Consumer) exhausted() bool {
+	return k.place.Exhausted() && !k.queue.overdue && len(k.queue.unfiltered) == 0
+}
 
 // wakeDrained wakes the consumers whose open drains can now be answered.
 func (q *queue) wakeDrained() {

@@ -8,8 +8,8 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
-// cubic selects the odd jobs. On a heavy one it takes far more than a sender's allowance.
-const cubic = "(EXISTS a IN parts: EXISTS b IN parts: EXISTS c IN parts: a + b + c < 0) OR MOD(n, 2) = 1"
+// cubic selects the jobs 1, 3 and 5. On a heavy one it takes far more than a sender's allowance.
+const cubic = "(EXISTS a IN parts: EXISTS b IN parts: EXISTS c IN parts: a + b + c < 0) OR n IN (1, 3, 5)"
 
 func heavy(n int) *draft {
 	return text(n, fmt.Sprintf(`{"n":%d,"key":"a","parts":[%s1]}`, n, strings.Repeat("1,", 29)))
@@ -50,7 +50,7 @@ func TestViewThatBecomesCheapGoesBackToSenders(t *testing.T) {
 }
 
 func TestRespeltSelectorKeepsItsSubscription(t *testing.T) {
-	r := newRig(t, jobType+"DEFINE TOPIC t; ACCEPT Job; END;")
+	r := newRig(t, jobTopic)
 	subscription := at("t").durably("s")
 	r.attach(subscription.where("n > 0").selecting("colour = 'red'")).close()
 	r.send("t", job(1).property("colour", "red"))
@@ -63,4 +63,73 @@ func TestRespeltSelectorKeepsItsSubscription(t *testing.T) {
 	}
 	r.consume(subscription.where("n > 0").selecting("colour = 'blue'"))
 	r.checkEmpty()
+}
+
+const jobTopic = jobType + "DEFINE TOPIC t; ACCEPT Job; END;"
+
+func TestCostlyFilterDelaysOnlyItsSubscriber(t *testing.T) {
+	r := newRig(t, jobTopic)
+	costly, plain := r.attach(at("t").where(cubic)), r.attach(at("t"))
+	reading := r.disk.reads.shut()
+	r.send("t", job(1), heavy(2), heavy(3), job(4), job(5))
+	await(t, reading, "the filter")
+	all := plain.drain(plenty)
+	early, dry, err := costly.Pull(nil, 10, true)
+	if len(early) != 1 || dry || err != nil {
+		t.Fatalf("before its filter ran, the subscriber got %d messages, dry %v, error %v", len(early), dry, err)
+	}
+	r.disk.reads.open()
+	r.decide(core.Accepted, r.expect(all, 1, 2, 3, 4, 5)...)
+	r.decide(core.Accepted, r.expect(append(early, costly.drain(plenty)...), 1, 3, 5)...)
+	costly.close()
+	plain.close()
+	r.checkEmpty()
+}
+
+func TestCostlyFilterResumesAfterACrash(t *testing.T) {
+	r := newRig(t, jobTopic)
+	subscription := at("t").durably("s").where(cubic)
+	r.attach(subscription).close()
+	r.disk.cutAfter(1)
+	r.send("t", heavy(2), heavy(3), job(5))
+	r.crash()
+	r.consume(subscription, 3, 5)
+	r.checkEmpty()
+}
+
+func TestSubscriptionEndsWhileItsFilterRuns(t *testing.T) {
+	r := newRig(t, jobTopic)
+	k := r.attach(at("t").durably("s").where(cubic))
+	reading := r.disk.reads.shut()
+	r.send("t", heavy(2), heavy(3))
+	await(t, reading, "the filter")
+	r.must(k.Close(true))
+	r.disk.reads.open()
+	r.checkEmpty()
+}
+
+func TestMessageThatACostlyFilterRejectsHasNoEffect(t *testing.T) {
+	for option, want := range map[string][]int{
+		"SET last_value_by = key;": {3},
+		"SET dedup_by = key;":      {1},
+		"SET max_messages = 2;":    {1, 3},
+		"SET group_by = key;":      {1},
+	} {
+		t.Run(option, func(t *testing.T) {
+			r := newRig(t, jobType+"DEFINE TOPIC t; ACCEPT Job; "+option+" END;")
+			k := r.attach(at("t").where(cubic))
+			r.send("t", heavy(0), heavy(1), heavy(2), heavy(3), heavy(4))
+			k.takeAll(want...)
+		})
+	}
+}
+
+func TestSenderThatAsksLearnsThatACostlyFilterTookNothing(t *testing.T) {
+	r := newRig(t, jobTopic)
+	r.attach(at("t").where(cubic))
+	sends := r.prepare(core.Address{Name: "t", ReportsUnrouted: true}, heavy(2), heavy(3))
+	r.must(r.publish(sends))
+	if !sends[0].Unrouted || sends[1].Unrouted {
+		t.Errorf("unrouted: %v and %v, want only the first", sends[0].Unrouted, sends[1].Unrouted)
+	}
 }

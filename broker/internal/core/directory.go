@@ -43,6 +43,8 @@ type Address struct {
 	Type       string // of messages; optional
 	NoCreate   bool
 	RoutingKey string // of what a producer sends; optional
+	// ReportsUnrouted makes Send.Unrouted exact, so a producer waits for even costly filters.
+	ReportsUnrouted bool
 }
 
 // The directory finds things by their names and ids, and makes the nodes that come

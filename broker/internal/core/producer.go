@@ -17,6 +17,8 @@ type Producer struct {
 	routingKey string
 	wake       func()
 	err        atomic.Pointer[error]
+
+	reportsUnrouted bool
 }
 
 // OpenProducer finds or creates the node at an address. wake is called if the
@@ -50,7 +52,7 @@ func (conn *Connection) openProducer(a Address, wake func(), mustExist bool) (*P
 		return nil, err
 	}
 	c := conn.core
-	p := &Producer{conn: conn, typ: a.Type, routingKey: a.RoutingKey, wake: wake}
+	p := &Producer{conn: conn, typ: a.Type, routingKey: a.RoutingKey, wake: wake, reportsUnrouted: a.ReportsUnrouted}
 	if err := c.space.withRoom(func() error { return p.open(a, mustExist) }); err != nil {
 		return nil, c.Disclose(conn.client, err)
 	}

@@ -42,6 +42,9 @@ type queue struct {
 	bySeniority list.List              // of consumers; see seniority.go
 	holds       holdList
 
+	unfiltered []backlog.Ref // see filter.go
+	filtering  bool          // a task is
+
 	unsaved            map[uint32]*queue // by slot; see markUnsaved
 	unsavedDeadLetters int
 
@@ -157,6 +160,9 @@ func (q *queue) insert(a arrival) (slot uint32) {
 	slot = q.backlog.Load(a.entry, a.record, a.memory)
 	q.activate(slot)
 	q.index(slot, a.keys, a.newestView)
+	if a.entry.Flags&record.Unfiltered != 0 || len(q.unfiltered) > 0 {
+		q.holdForFilter(slot)
+	}
 	if c.survey != nil {
 		c.survey.noteArrival(q, slot, a.wasDead)
 	}

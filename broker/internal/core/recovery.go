@@ -192,8 +192,12 @@ func (r *recovery) activate(q *queue) error {
 	}
 	var keyed []backlog.Ref // which must be activated in order of arrival
 	var bodiless uint64
+	firstUnfiltered := uint64(never)
 	for cursor := q.backlog.NewCursor(0, math.MaxUint64); !cursor.Done() && bodiless == 0; {
 		q.backlog.Scan(&cursor, func(slot uint32, e backlog.Entry) bool {
+			if e.Flags&record.Unfiltered != 0 {
+				firstUnfiltered = min(firstUnfiltered, e.Seq)
+			}
 			switch {
 			case e.Body == 0:
 				bodiless = e.Seq
@@ -213,6 +217,9 @@ func (r *recovery) activate(q *queue) error {
 	slices.SortFunc(keyed, backlog.Ref.Compare)
 	for _, ref := range keyed {
 		q.activate(ref.Slot)
+	}
+	if firstUnfiltered != never && q.sub != nil { // a salvage may have moved it to a queue
+		q.resumeFilter(firstUnfiltered)
 	}
 	return nil
 }

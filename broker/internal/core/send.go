@@ -69,6 +69,7 @@ func (p *Producer) PrepareMoved(raw []byte, m *message.Message, moved *ingest.Mo
 	s := spareSends.Get().(*Send)
 	s.producer = p
 	s.request = ingest.Request{Raw: raw, Sender: p.conn.client, Type: p.typ, RoutingKey: p.routingKey, Moved: moved, Now: p.conn.core.Now()}
+	s.request.Exact = moved != nil || p.reportsUnrouted
 	s.Err = p.conn.client.CheckUse(auth.Send, p.node.name)
 	if s.Err == nil {
 		s.prepare(m)
@@ -300,6 +301,9 @@ func (s *Send) entryFor(t *target) record.Entry {
 	r.Queue, r.Seq = t.queue.id, t.seq
 	if t.storesBody {
 		r.Body = s.body
+	}
+	if t.Unfiltered {
+		r.Flags |= record.Unfiltered
 	}
 	return r
 }

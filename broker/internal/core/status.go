@@ -147,8 +147,8 @@ func (c *Core) counts(m *meter, queues ...*queue) Counts {
 	n := Counts{Totals: m.totals, Rates: m.rates(c.now)}
 	for _, q := range queues {
 		b := &q.backlog
-		n.Waiting += b.InState(backlog.Waiting)
-		n.Unsettled += b.InState(backlog.Held)
+		n.Waiting += b.InState(backlog.Waiting) + len(q.unfiltered)
+		n.Unsettled += b.InState(backlog.Held) - len(q.unfiltered)
 		n.Scheduled += b.InState(backlog.Delayed)
 		n.Damaged += b.InState(backlog.Damaged)
 		n.Bytes += b.Usage().Bytes

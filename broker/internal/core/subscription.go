@@ -193,6 +193,7 @@ func (n *node) addSubscription(id uint64, s *subscription) {
 	s.queue.open(n, s)
 	s.route.Queue, s.route.Views = id, &s.queue.published
 	s.route.Overruns = c.overruns.For(s.spec.SP + s.spec.Selector)
+	s.route.MayPostpone = true
 	if s.spec.NoLocal {
 		s.route.Excludes = s.isLocal
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/oql"
+	"github.com/jpmq/jpmq/typesys"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -38,6 +39,8 @@ type Route struct {
 	Filter   *oql.Filter // nil lets everything in
 	Overruns *Overruns   // of the filter
 	Excludes func(sender *access.Client) bool
+	// MayPostpone says that the queue can run a costly filter itself, after storing the message.
+	MayPostpone bool
 }
 
 // A Request is a message and where it comes from.
@@ -48,6 +51,8 @@ type Request struct {
 	RoutingKey string // of the address, if it has one
 	Moved      *Moved // if an operator moves it from another queue
 	Now        int64
+	// Exact has every filter run now, since it matters whether any queue takes the message.
+	Exact bool
 }
 
 // Moved is what a moved message takes along besides its bytes.
@@ -85,6 +90,7 @@ type Copy struct {
 	Queue       uint64 // for a dead letter, the one in which it died
 	NewestView  uint64 // the serial number of the last view that the queue had
 	first, last int32  // its part of Prepared.keys
+	Unfiltered  bool   // the route's filter was postponed
 }
 
 // Keys returns the places of a copy in those views of its queue that read the message,
@@ -183,8 +189,14 @@ func (r *Reader) addCopies(p *Prepared, f *Form, routes *Routes, req *Request) {
 	only := req.subscription()
 	for i := range routes.To {
 		to := &routes.To[i]
-		if only == 0 && r.follows(to, f.Type, req.Sender) || only == to.Queue && to.Type.Covers(f.Type) {
-			p.Copies = append(p.Copies, r.copyFor(p, f, to))
+		follows, unfiltered := only == to.Queue && to.Type.Covers(f.Type), false
+		if only == 0 {
+			follows, unfiltered = r.follows(to, f, req)
+		}
+		if follows {
+			c := r.copyFor(p, f, to)
+			c.Unfiltered = unfiltered
+			p.Copies = append(p.Copies, c)
 		}
 	}
 }
@@ -210,19 +222,51 @@ func (r *Reader) key(option string, k *oql.Key) ([]byte, error) {
 	return key, nil
 }
 
-// follows reports whether the message takes a route.
-func (r *Reader) follows(to *Route, t *rules.Type, sender *access.Client) bool {
-	if !to.Type.Covers(t) || to.Excludes != nil && to.Excludes(sender) {
-		return false
+// follows reports whether the message takes a route, and whether that is only because
+// the filter was postponed.
+func (r *Reader) follows(to *Route, f *Form, req *Request) (follows, unfiltered bool) {
+	if !to.Type.Covers(f.Type) || to.Excludes != nil && to.Excludes(req.Sender) {
+		return false, false
 	}
 	if to.Filter == nil {
-		return true
+		return true, false
 	}
+	if to.MayPostpone && !req.Exact && !f.displacesOthers() {
+		r.Env.Budget = allowance(f.Entry.Size)
+	}
+	match, interrupted := r.match(to)
+	r.Env.Budget = 0
+	return match || interrupted, interrupted
+}
+
+// displacesOthers reports whether storing a message can cost another its place in the queue.
+func (f *Form) displacesOthers() bool {
+	return len(f.Dedup)+len(f.Entry.LastValue) > 0 || f.Def.MaxMessages > 0 || f.Def.MaxBytes > 0
+}
+
+func (r *Reader) match(to *Route) (match, interrupted bool) {
 	match, err := to.Filter.Match(&r.Env)
-	if err != nil {
+	interrupted = errors.Is(err, oql.ErrInterrupted)
+	if err != nil && !interrupted {
 		to.Overruns.note(err)
 	}
-	return match
+	return match, interrupted
+}
+
+// Filter runs a postponed filter on a stored message. The result means nothing once
+// Env.Cancel is closed.
+func (r *Reader) Filter(raw []byte, e *Envelope, to *Route) (passes bool, err error) {
+	r.begin(&r.Message, e.Type, e.Priority, e.Enqueued)
+	r.SetOrigin(e.Route(), int(e.Size))
+	err = r.Message.Parse(raw)
+	if err == nil && e.Type != rules.Untyped {
+		err = r.doc.Read(e.Type.Def, &r.Message, typesys.MaxDepth) // it passed the limit of its day
+	}
+	if err != nil {
+		return false, err
+	}
+	passes, _ = r.match(to)
+	return passes, nil
 }
 
 func (r *Reader) copyFor(p *Prepared, f *Form, to *Route) Copy {

@@ -26,8 +26,8 @@ type View struct {
 // ReadsMessage reports whether the view needs more than a message's entry.
 func (v *View) ReadsMessage() bool { return v.Index != nil && v.Index.ReadsMessage() }
 
-// allowance returns the steps that a sender spends on one view. It is ample for any
-// expression whose work is in proportion to the message.
+// allowance returns the steps that a sender spends on one view or filter. It is ample
+// for any expression whose work is in proportion to the message.
 func allowance(size uint32) int { return 20_000 + 16*int(size) }
 
 // WasCostly reports whether the latest evaluation, of a message of that size, took more

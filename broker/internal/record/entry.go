@@ -11,10 +11,11 @@ type Flags uint8
 
 // The flags. The bits are on disk and never change.
 const (
-	Acquired  Flags = 1 << iota // some consumer has had it
-	Dead                        // it is a dead letter
-	Transient                   // its queue does not outlive the broker
-	Lost                        // some consumer held it when its link failed
+	Acquired   Flags = 1 << iota // some consumer has had it
+	Dead                         // it is a dead letter
+	Transient                    // its queue does not outlive the broker
+	Lost                         // some consumer held it when its link failed
+	Unfiltered                   // its subscription's filter has yet to say whether it belongs there
 )
 
 // An Entry is one queue's claim on a body. Times are milliseconds since 1970,

@@ -93,6 +93,7 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 		return nil
 	}
 	l.reportsUnstored = slices.Contains(l.link.Remote().DesiredCapabilities, reportUnstored)
+	l.relay.reportsUnrouted = l.reportsUnstored
 	if l.reportsUnstored {
 		reply.OfferedCapabilities = append(reply.OfferedCapabilities, reportUnstored)
 	}
@@ -117,6 +118,7 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 	if err := l.to.forSender(); err != nil || l.to.Name == "" || isOwnAddress(l.to.Name) {
 		return err
 	}
+	l.to.ReportsUnrouted = l.reportsUnstored
 	l.producer, err = c.inCore.OpenProducer(l.to.Address, func() {
 		c.post(func() {
 			if l.producer != nil {

@@ -12,7 +12,8 @@ import (
 
 // A relay routes the messages of a link without an address, by their to field.
 type relay struct {
-	producers map[relayKey]*core.Producer
+	reportsUnrouted bool
+	producers       map[relayKey]*core.Producer
 }
 
 type relayKey struct {
@@ -41,6 +42,7 @@ func (r *relay) route(c *conn, m *message.Message, base options) (name string, p
 	case isOwnAddress(to.Name):
 		return to.Name, nil, nil
 	}
+	to.ReportsUnrouted = r.reportsUnrouted
 	if p, err = c.inCore.OpenProducer(to.Address, func() {}); err != nil {
 		return "", nil, err
 	}
