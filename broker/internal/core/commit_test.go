@@ -57,7 +57,7 @@ type largeCommit struct {
 }
 
 func newLargeCommit(t *testing.T) *largeCommit {
-	r := newRig(t, jobType+"DEFINE QUEUE q; END; DEFINE QUEUE out; ACCEPT Job; SET dedup_by = n; END;")
+	r := newRig(t, jobType+"DEFINE QUEUE q; END; DEFINE QUEUE q.dead; END; DEFINE QUEUE out; ACCEPT Job; SET dedup_by = n; END;")
 	r.fill(large, job)
 	lc := &largeCommit{rig: r, consumer: r.attach(at("q")), txn: r.Begin()}
 	lc.outcomes = settlements(core.Accepted, lc.consumer.drain(plenty)...)
