@@ -74,15 +74,22 @@ func (d *Doc) Root() Value { return d.root }
 // Field returns the field of a node that has the given slot. It is null if
 // the body left it out, if it is an empty reference, or if node is null.
 func (d *Doc) Field(node Value, slot int) Value {
-	// A field lies at its slot, or before it when others are absent, so the
-	// first probe nearly always hits.
+	// A field lies at its slot, or before it when others are absent.
 	fields := d.Items(node)
-	lo, hi := 0, min(slot+1, len(fields))
+	if uint(slot) < uint(len(fields)) && int(fields[slot].slot) == slot {
+		return fields[slot]
+	}
+	return searchFields(fields[:min(slot, len(fields))], slot)
+}
+
+// searchFields bisects, but tries the last field first, since few are absent as a rule.
+func searchFields(fields []Value, slot int) Value {
+	lo, hi := 0, len(fields)
 	for i := hi - 1; lo < hi; i = (lo + hi) >> 1 {
-		switch v := fields[i]; {
-		case int(v.slot) == slot:
-			return v
-		case int(v.slot) < slot:
+		switch found := int(fields[i].slot); {
+		case found == slot:
+			return fields[i]
+		case found < slot:
 			lo = i + 1
 		default:
 			hi = i
