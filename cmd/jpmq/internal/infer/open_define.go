@@ -30,7 +30,7 @@ func (l *OpenLearner) Definition(typeName string) (string, error) {
 		preface = []string{"The keys of the body itself look like data, so none is declared."}
 		l.root = object{}
 	}
-	mixed := l.root.census().usual == 0 // unrelated senders, who may use one name for different things
+	mixed := l.areMixed()
 	root := simplify(&l.root)
 	d := declareAll(root, 0)
 	if mixed || areLoose(d.objects) {
@@ -41,6 +41,18 @@ func (l *OpenLearner) Definition(typeName string) (string, error) {
 	}
 	d.draft.Name, d.draft.Preface = typeName, preface
 	return d.draft.Text(), nil
+}
+
+// areMixed reports whether the samples are many sorts of event, which may use one name for
+// different things. Most fields of the body are then in under a tenth of them.
+func (l *OpenLearner) areMixed() bool {
+	uncommon := 0
+	for _, m := range l.root.members {
+		if 10*m.samples < l.accepted {
+			uncommon++
+		}
+	}
+	return 2*uncommon > len(l.root.members)
 }
 
 // areLoose reports whether the senders often differ on what a field holds, as when people write

@@ -169,7 +169,7 @@ func TestRareFieldsOfLooseSamplesAreAny(t *testing.T) {
 }
 
 func TestRareFieldsOfMixedSamplesAreAny(t *testing.T) {
-	samples := append(slices.Repeat([]any{`{"a":1}`, `{"b":"x"}`}, 15), `{"rare":1}`)
+	samples := append(slices.Repeat([]any{`{"a":1}`, `{"b":"x"}`}, 15), `{"rare":1, "odd":true}`, `{"scarce":"x"}`)
 	const want = "a: OPTIONAL INTEGER;\n    b: OPTIONAL STRING;\n    rare: OPTIONAL ANY; -- too rare"
 	if got := learnOpen(t, &infer.OpenLearner{}, samples...); !strings.Contains(got, want) {
 		t.Errorf("got\n%swant %s", got, want)
