@@ -40,6 +40,7 @@ END;
 
 // A letter is a message as its sender means it. Fields of type any are nil for NULL.
 type letter struct {
+	moved    bool
 	id       int
 	shape    string // the type that its body fits
 	customer any
@@ -348,6 +349,7 @@ type rules struct {
 	ttl, retryDelay, retryDelayMax int64
 	groupBy, dedupBy, lastValueBy  value
 	deadLetter                     string // "" for the default
+	topologyRules
 }
 
 const (
@@ -402,5 +404,5 @@ func (r rules) String() string {
 	clause(r.dedupBy.text != "", "SET dedup_by = %s; SET dedup_window = '%dms'", r.dedupBy.text, modelWindow)
 	clause(r.lastValueBy.text != "", "SET last_value_by = %s", r.lastValueBy.text)
 	clause(r.deadLetter != "", "SET dead_letter = '%s'", strings.TrimPrefix(r.deadLetter, discard))
-	return b.String()
+	return b.String() + r.clauses()
 }

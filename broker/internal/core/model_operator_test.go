@@ -45,7 +45,7 @@ func (x *trial) stepPeek() {
 		got, after = append(got, page.Messages...), page.Next
 	}
 	if !slices.EqualFunc(got, want, func(g admin.Message, m *item) bool {
-		return x.see(g.Message).id == m.id && g.State == x.stateOf(m) && g.Failures == m.failures && g.DeadReason == m.reason && g.DeadFrom == m.from
+		return x.see(g.Message).id == m.id && g.State == x.stateOf(m) && g.Failures == m.failures && plainReason(g.DeadReason) == m.reason && g.DeadFrom == m.from
 	}) {
 		x.t.Fatalf("saw %+v, want %v", got, want)
 	}
@@ -108,11 +108,11 @@ func (x *trial) stepMove() {
 	if to.name == sel.Name {
 		return
 	}
-	to.dedupBy = value{}
 	x.log("move %+v to %s", sel, to.name)
 	var moving, staged []*item
 	for _, m := range free {
 		l := *m.shown(x.w.now)
+		l.moved = true
 		if l.delay = max(0, m.due-x.w.now); m.typ != "" {
 			l.naming = byLink
 		}

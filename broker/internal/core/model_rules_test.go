@@ -38,6 +38,7 @@ type pile struct {
 	request  link // that made the subscription
 	fleeting bool // ends with its consumers
 	deleted  bool
+	claims   map[any]*taker // by group
 }
 
 type firstSeen struct {
@@ -55,6 +56,7 @@ type item struct {
 	enqueued, due, expires int64
 	groupKey, lastValueKey any
 	dedupKey               any
+	body                   *int // stands for its bytes
 	storedBody             *int // shared by the items that share it on disk; nil in memory
 	failures               uint32
 	held, superseded       bool
@@ -140,8 +142,9 @@ func (p *pile) sorted(s selection, keep func(*item) bool) []*item {
 func (w *model) waiting(m *item) bool { return !m.held && m.due <= w.now }
 
 func (w *model) eligible(m *item) bool {
-	oldest := slices.IndexFunc(m.in.items, func(other *item) bool { return other.groupKey == m.groupKey })
-	return w.waiting(m) && (m.groupKey == nil || m.in.items[oldest] == m)
+	claimed := m.in.claims[m.groupKey] != nil
+	next := slices.IndexFunc(m.in.items, func(other *item) bool { return other.groupKey == m.groupKey && (!claimed || !other.held) })
+	return w.waiting(m) && (m.groupKey == nil || m.in.items[next] == m)
 }
 
 // classify gives a message its type and priority, or reports that it does not fit.
@@ -150,6 +153,11 @@ func (r rules) classify(m *item) bool {
 	if m.naming == byLink || m.naming == byProperty || m.naming == bySubject && r.typed {
 		m.typ = m.shape
 	}
+	r.rank(m)
+	return m.typ == "" && !r.typed || m.typ != "" && !m.broken
+}
+
+func (r rules) rank(m *item) {
 	header := float64(m.header)
 	if r.ignoreHeader {
 		header = 4
@@ -164,7 +172,6 @@ func (r rules) classify(m *item) bool {
 	default:
 		m.priority = pcf(m).(float64)
 	}
-	return m.typ == "" && !r.typed || m.typ != "" && !m.broken
 }
 
 func keyOf(v value, m *item) any {
@@ -179,32 +186,27 @@ const accepted fault.Code = -1
 
 // stage promises a letter room in each pile that it enters, or gives the refusal.
 func (w *model) stage(d *destination, l *letter) ([]*item, fault.Code) {
-	m := item{letter: l, enqueued: w.now, due: w.now + l.delay}
+	m := item{letter: l, enqueued: w.now, due: w.now + l.delay, body: new(int)}
 	if l.durable && d.inMemory {
 		return nil, fault.Precondition
 	}
 	if !d.classify(&m) {
 		return nil, fault.Invalid
 	}
-	m.groupKey, m.dedupKey, m.lastValueKey = keyOf(d.groupBy, &m), keyOf(d.dedupBy, &m), keyOf(d.lastValueBy, &m)
-	m.expires = cmp.Or(max(l.expiresAt, 0), math.MaxInt64)
-	if l.ttl > 0 {
-		m.expires = min(m.expires, w.now+l.ttl)
-	}
-	if d.ttl > 0 {
-		m.expires = min(m.expires, m.due+d.ttl)
-	}
-	if !d.inMemory {
-		m.storedBody = new(int)
-	}
+	w.shape(d, &m)
 	var copies []*item
 	for _, p := range d.piles {
 		if m.in = p; p.entering.matches(&m) {
-			if !w.fits(&m) {
-				return nil, fault.Exhausted
-			}
 			copies = append(copies, new(m))
 		}
+	}
+	for _, fed := range filter(w.places, func(other *destination) bool { return d.topic && other.from != nil }) {
+		if c := w.feed(fed, m); c != nil {
+			copies = append(copies, c)
+		}
+	}
+	if slices.ContainsFunc(copies, func(c *item) bool { return !c.dead() && !w.fits(c) }) {
+		return nil, fault.Exhausted
 	}
 	for _, c := range copies {
 		c.largest = c.size
@@ -215,6 +217,25 @@ func (w *model) stage(d *destination, l *letter) ([]*item, fault.Code) {
 		c.in.staged = append(c.in.staged, c)
 	}
 	return copies, accepted
+}
+
+// shape gives a ranked message the keys and times of a destination.
+func (w *model) shape(d *destination, m *item) {
+	m.groupKey, m.dedupKey, m.lastValueKey = keyOf(d.groupBy, m), keyOf(d.dedupBy, m), keyOf(d.lastValueBy, m)
+	if m.moved {
+		m.dedupKey = nil
+	}
+	m.expires = cmp.Or(max(m.expiresAt, 0), math.MaxInt64)
+	if m.ttl > 0 {
+		m.expires = min(m.expires, w.now+m.ttl)
+	}
+	if d.ttl > 0 {
+		m.expires = min(m.expires, m.due+d.ttl)
+	}
+	m.storedBody = m.body
+	if d.inMemory {
+		m.storedBody = nil
+	}
 }
 
 func (w *model) repeats(m *item) bool {
@@ -228,6 +249,9 @@ func (m *item) sameValue(other *item) bool {
 
 func (w *model) fits(m *item) bool {
 	p := m.in
+	if p.whenFull != "" {
+		return w.repeats(m) || p.holds(append(filter(p.items, func(other *item) bool { return other.held }), m))
+	}
 	count, bytes := 0, 0
 	byKey := map[any]int{} // of those that replace each other, the largest counts
 	for _, other := range p.all() {
@@ -306,12 +330,7 @@ func (w *model) bury(m *item, reason string) bool {
 	if p.deadLetter == discard || p.fleeting {
 		return true
 	}
-	name := cmp.Or(p.deadLetter, p.name+".dead")
-	to := w.place(name)
-	if to == nil {
-		to = w.addQueue(name, rules{})
-		to.generated = true
-	}
+	to := w.deadLetterQueue(p.destination)
 	w.arrivals++
 	dead := &item{
 		letter: m.letter, in: to.piles[0], typ: m.typ, priority: m.priority, arrival: w.arrivals, enqueued: m.enqueued,
@@ -466,7 +485,7 @@ func (w *model) reopen(crashed bool) {
 		if p.fleeting {
 			p.delete()
 		}
-		p.staged = nil
+		p.staged, p.claims = nil, nil
 		p.items = filter(p.items, func(m *item) bool { return m.storedBody != nil && !m.superseded })
 		for _, m := range p.items {
 			m.held, m.acquired = false, m.acquired || crashed

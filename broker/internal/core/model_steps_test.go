@@ -24,7 +24,9 @@ func (x *trial) rulesFor(name string) rules {
 		r.inMemory = false
 		return r
 	}
-	return randomRules(x.rng, name != "b" || x.rng.IntN(2) == 0, "", "", discard, "morgue", "morgue")
+	r := randomRules(x.rng, name == "a" || x.rng.IntN(3) > 0, "", "", discard, "morgue", "morgue")
+	r.addTopology(x.rng, name)
+	return r
 }
 
 func definition(d *destination, r rules) string {
@@ -137,7 +139,7 @@ func (x *trial) setFull(full bool) {
 
 func (x *trial) addTaker(req link, from *pile, s selection) *taker {
 	x.links++
-	k := &taker{selection: s, name: fmt.Sprint("k", x.links), from: from, request: req, unwelcome: map[*item]bool{}}
+	k := &taker{number: x.links, selection: s, name: fmt.Sprint("k", x.links), from: from, request: req, unwelcome: map[*item]bool{}}
 	x.log("attach %s %+v", k.name, req)
 	k.receiver = x.attach(req)
 	x.takers = append(x.takers, k)
@@ -266,6 +268,7 @@ func (x *trial) randomDecision() decision {
 }
 
 func (x *trial) settlement(h *hold, o decision) core.Settlement {
+	o.notHere = o.notHere && !h.taker.from.affinity
 	x.log("  %s settles %d: %+v", h.taker.name, h.item.id, o)
 	var added draft
 	if o.note != "" {
@@ -282,7 +285,7 @@ func (x *trial) settlement(h *hold, o decision) core.Settlement {
 // conclude ends a hold in the model, and reports whether the message comes back.
 func (x *trial) conclude(h *hold, o decision) bool {
 	x.holds = without(x.holds, h)
-	if o.notHere || o.verdict == core.Rejected {
+	if o.notHere && !h.taker.from.affinity || o.verdict == core.Rejected {
 		h.taker.unwelcome[h.item] = true
 	}
 	o.alone = !h.shared
@@ -376,7 +379,8 @@ func (x *trial) stepDischarge() {
 		decisions, list = append(decisions, o), append(list, x.settlement(h, o))
 		needsRoom = needsRoom || x.w.grows(h.item, o)
 	}
-	if txn.doomed || x.w.full && needsRoom {
+	list = append(list, settlements(core.Accepted, txn.timedOut...)...)
+	if txn.doomed || len(txn.timedOut) > 0 || x.w.full && needsRoom {
 		unstage(txn.staged...)
 		x.checkCode("commit", x.commit(txn.Txn, list...), fault.RolledBack)
 		return
@@ -399,7 +403,7 @@ func (x *trial) stepTime() { x.passTime(pick[int64](x.rng, 1, 999, 1000, 1000, 3
 
 func (x *trial) passTime(ms int64) {
 	for end := x.w.now + ms; x.w.now < end; x.collect() {
-		step := x.w.nextEvent(end) - x.w.now
+		step := x.nextEvent(end) - x.w.now
 		x.log("%d ms pass", step)
 		x.w.now += step
 		x.clock.jump(time.Duration(step) * time.Millisecond)
@@ -420,6 +424,8 @@ func (x *trial) stepRedefine() {
 	if x.rng.IntN(4) > 0 && (next.typed || !d.typed) {
 		next.groupBy, next.dedupBy, next.lastValueBy, next.inMemory = d.groupBy, d.dedupBy, d.lastValueBy, d.inMemory
 	}
+	// A consumer that has refused a message gives up its group only when it meets that message.
+	next.affinity = d.affinity && next.groupBy.text != "" && x.rng.IntN(4) > 0
 	ok, adopted := d.redefine(next)
 	x.checkDefinition(definition(d, next), ok)
 	x.expectEnd(func(k *taker) bool { return adopted && k.request.Copy && k.from.destination == d })

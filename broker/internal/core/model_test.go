@@ -48,6 +48,7 @@ type trial struct {
 type taker struct {
 	*receiver
 	selection
+	number    int
 	name      string
 	from      *pile
 	request   link
@@ -66,15 +67,17 @@ type hold struct {
 	taker *taker
 	txn   *openTxn // that will settle it
 
+	since    int64
 	shared   bool // its link has held another meanwhile
 	isolated bool
 }
 
 type openTxn struct {
 	*core.Txn
-	name   string
-	staged []*item
-	doomed bool
+	name     string
+	staged   []*item
+	doomed   bool
+	timedOut []*core.Delivery
 }
 
 func runHistory(t *testing.T, seed int) {
@@ -125,6 +128,9 @@ func (x *trial) checkCode(what string, err error, want fault.Code) {
 
 // room is how many deliveries a taker can get with some credit.
 func (x *trial) room(k *taker, credit int) int {
+	if x.standsBy(k) {
+		return 0
+	}
 	if k.from.maxUnsettled == 0 {
 		return credit
 	}
@@ -133,7 +139,9 @@ func (x *trial) room(k *taker, credit int) int {
 }
 
 func (x *trial) candidates(k *taker) []*item {
-	return k.from.sorted(k.selection, func(m *item) bool { return x.w.eligible(m) && !k.unwelcome[m] })
+	return k.from.sorted(k.selection, func(m *item) bool {
+		return x.w.eligible(m) && !k.unwelcome[m] && cmp.Or(k.from.claims[m.groupKey], k) == k
+	})
 }
 
 // identify finds the first of some messages that a delivery shows exactly.
@@ -142,6 +150,7 @@ func (x *trial) identify(k *taker, d *core.Delivery, among []*item) int {
 	var payload []byte
 	err := x.render([]*core.Delivery{d}, func(_ *core.Delivery, p []byte) bool {
 		got, payload = x.see(p), bytes.Clone(p)
+		got.reason = plainReason(got.reason)
 		return true
 	})
 	x.must(err)
@@ -169,7 +178,7 @@ func (x *trial) check(grants ...grant) {
 	var fresh []*hold
 	for _, g := range grants {
 		for _, d := range g.deliveries {
-			fresh = append(fresh, &hold{Delivery: d, taker: g.taker})
+			fresh = append(fresh, &hold{Delivery: d, taker: g.taker, since: x.w.now})
 		}
 	}
 	// Subscriptions can dead-letter one message twice, and only arrival tells those apart.
@@ -177,6 +186,7 @@ func (x *trial) check(grants ...grant) {
 		among := x.candidates(h.taker)
 		h.item = among[x.identify(h.taker, h.Delivery, among)]
 		h.item.held, h.isolated = true, h.item.isolated()
+		h.taker.claim(h.item)
 	}
 	all := slices.Concat(x.holds, fresh)
 	isolated := filter(all, func(h *hold) bool { return h.isolated && !h.item.in.deleted })
@@ -201,7 +211,7 @@ func (x *trial) check(grants ...grant) {
 		if len(order) > g.room || len(order) < g.room && len(rest) > 0 && !stalled {
 			x.t.Fatalf("%s had room for %d, got %v and left %v", g.name, g.room, order, rest)
 		}
-		if !slices.IsSortedFunc(slices.Concat(order, rest), g.compare) {
+		if !g.inOrder(order, rest) {
 			x.t.Fatalf("%s got %v, out of order with %v", g.name, order, rest)
 		}
 	}
@@ -212,9 +222,14 @@ func (x *trial) check(grants ...grant) {
 
 // collect lets timers ring, and checks what standing credit has brought.
 func (x *trial) collect() {
+	x.AwaitIdle()
 	x.clock.advance(0)
 	x.AwaitIdle()
+	x.w.dropOverflow()
+	x.timeOut()
 	x.w.expire()
+	x.w.dropOverflow()
+	x.endClaims()
 	var grants []grant
 	for _, k := range filter(x.takers, func(k *taker) bool { return k.credit > 0 }) {
 		x.AwaitIdle()

@@ -112,11 +112,10 @@ func TestReplayReturnsDeadLettersToTheirQueuesDespiteDedup(t *testing.T) {
 	r.send("morgue", job(3))
 
 	tally := r.move("morgue", "")
-	if tally.Done != 2 || tally.Refused != 2 {
+	if tally.Done != 3 || tally.Refused != 1 {
 		t.Fatalf("%+v", tally)
 	}
-	r.refused(tally.Refusals[0].Reason, fault.Invalid, "one subscription", "name the topic")
-	r.refused(tally.Refusals[1].Reason, fault.Invalid, "not a dead letter")
+	r.refused(tally.Refusals[0].Reason, fault.Invalid, "not a dead letter")
 	r.crash()
 	if s := r.shows(at("q"), 0)[0]; s.reason != "" || s.count != 0 {
 		t.Errorf("replayed as %+v", s)
