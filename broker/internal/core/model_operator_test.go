@@ -110,6 +110,7 @@ func (x *trial) stepMove() {
 	}
 	x.log("move %+v to %s", sel, to.name)
 	var moving, staged []*item
+	stops := false // for want of room on the disk
 	for _, m := range free {
 		l := *m.shown(x.w.now)
 		l.moved = true
@@ -121,21 +122,23 @@ func (x *trial) stepMove() {
 			unstage(copies...)
 			continue
 		}
+		if stops = x.w.full && needDisk(copies); stops {
+			unstage(copies...)
+			break
+		}
 		for _, c := range copies {
 			c.note = m.note
 		}
 		moving, staged = append(moving, m), append(staged, copies...)
-	}
-	if x.w.full && needDisk(staged) {
-		unstage(staged...)
-		_, err := admin.Move(x.t.Context(), x.Core, x.client, sel, to.name, false)
-		x.checkCode("move", err, fault.Exhausted)
-		return
 	}
 	enter(x.w.admit(staged))
 	for _, m := range moving {
 		m.remove()
 	}
 	got, err := admin.Move(x.t.Context(), x.Core, x.client, sel, to.name, false)
+	if stops {
+		x.checkCode("move", err, fault.Exhausted)
+		return
+	}
 	x.checkTally(got, err, admin.Tally{Done: len(moving), Skipped: held, Refused: len(free) - len(moving)})
 }

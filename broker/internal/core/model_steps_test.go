@@ -26,6 +26,10 @@ func (x *trial) rulesFor(name string) rules {
 	}
 	r := randomRules(x.rng, name == "a" || x.rng.IntN(3) > 0, "", "", discard, "morgue", "morgue")
 	r.addTopology(x.rng, name)
+	if x.grouped && name == "a" {
+		r = rules{typed: true, pcf: r.pcf, maxUnsettled: r.maxUnsettled, retryDelay: r.retryDelay, groupBy: value{"customer", customerOf}}
+		r.affinity = true
+	}
 	return r
 }
 
@@ -84,6 +88,9 @@ func (x *trial) newSend(to *destination) (*core.Send, []*item, fault.Code) {
 }
 
 func (x *trial) somewhere() *destination {
+	if x.grouped && x.rng.IntN(4) > 0 {
+		return x.w.place("a")
+	}
 	return x.w.place(pick(x.rng, "a", "a", "a", "b", "b", "t", "t", "morgue"))
 }
 

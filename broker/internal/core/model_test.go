@@ -38,6 +38,7 @@ type trial struct {
 
 	letters, links int
 	typesVersion   int
+	grouped        bool      // the queue a has group_affinity and much traffic, which chance alone makes rare
 	view           selection // of the defined view v, on the queue a
 	takers         []*taker
 	holds          []*hold
@@ -82,6 +83,7 @@ type openTxn struct {
 
 func runHistory(t *testing.T, seed int) {
 	x := &trial{rig: newRig(t, ""), rng: rand.New(rand.NewPCG(uint64(seed), 0))}
+	x.grouped = seed%4 == 0
 	x.w = &model{now: x.clock.Now().UnixMilli()}
 	finished := false
 	defer func() {
