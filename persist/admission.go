@@ -8,16 +8,17 @@ func Cost(size int) int64 {
 }
 
 // Secure makes sure that records of this much [Cost] fit beside the reserve, and
-// grows the file if it must. It returns [ErrFull] if they do not.
+// grows the file if it must, which is seldom: the store grows it ahead of need. It
+// returns [ErrFull] if they do not.
 //
 // It lets a caller admit work before proposing it, in batches that are not
-// Refusable. It knows nothing of proposals that still wait for their commit, so
+// Refusable. It knows nothing of proposals that still wait for their callback, so
 // cost must include theirs.
 func (s *Store) Secure(cost int64) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	need := demand{bytes: cost}.pages()
+	need := demand{bytes: cost + s.overlay.owed.Load()}.pages()
 	room := s.space.room()
 	if need > room.unreserved {
 		room = s.space.grow(need)

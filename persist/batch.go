@@ -7,14 +7,16 @@ type Batch struct {
 	// Other batches (removals, small bookkeeping) draw on the reserve.
 	Refusable bool
 
-	puts    []record
-	deletes []uint64
+	puts      []record
+	dataBytes int // of puts
+	deletes   []uint64
 }
 
 // Put adds a record. Ids start at 1 and ascend across all proposals, with any
 // gaps. data is borrowed until the proposal's callback is called.
 func (b *Batch) Put(id uint64, kind byte, data []byte) {
 	b.puts = append(b.puts, record{id: id, kind: kind, data: data})
+	b.dataBytes += len(data)
 }
 
 // Delete removes a record, which may be one that is proposed but not yet

@@ -61,3 +61,11 @@ func (b blob) join(buffer *[]byte, limit int) []byte {
 	*buffer = joined
 	return joined
 }
+
+// directoryBytes returns enough of a chunk to hold its directory.
+func (b blob) directoryBytes(buffer *[]byte) []byte {
+	if _, ok := parseDirectory(b[0].payload); ok && b[0].key.offset() == 0 {
+		return b[0].payload
+	}
+	return b.join(buffer, maxChunk)
+}

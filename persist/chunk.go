@@ -14,6 +14,10 @@ const (
 	maxData  = maxBlob - 1024
 
 	directoryHeader = 19 // checksum, count, id width, chunk size, first id
+
+	// A directory vouches for the kind of its records of this size or more, so that
+	// opening need not read them. Shorter ones share their pages with others anyway.
+	longRecord = pageSize
 )
 
 // A record is what callers store. On disk it is a checksum, the id, the data's
@@ -33,7 +37,29 @@ func (r *record) size() int {
 	if r.encoded {
 		return len(r.data)
 	}
-	return 4 + uvarintLen(r.id) + uvarintLen(uint64(len(r.data))) + 1 + len(r.data)
+	return recordSize(r.id, len(r.data))
+}
+
+func recordSize(id uint64, data int) int {
+	return 4 + uvarintLen(id) + uvarintLen(uint64(data)) + 1 + data
+}
+
+// appendFields encodes what comes between a record's checksum and its data.
+func (r *record) appendFields(dst []byte) []byte {
+	dst = binary.AppendUvarint(dst, r.id)
+	return append(binary.AppendUvarint(dst, uint64(len(r.data))), r.kind)
+}
+
+// appendHeader encodes all that comes before the data.
+func (r *record) appendHeader(dst []byte, store uint64) []byte {
+	if r.encoded {
+		return dst
+	}
+	start := len(dst)
+	dst = r.appendFields(le.AppendUint32(dst, 0))
+	sum := crc32.Update(uint32(store), castagnoli, dst[start+4:])
+	le.PutUint32(dst[start:], crc32.Update(sum, castagnoli, r.data))
+	return dst
 }
 
 func (r *record) append(dst []byte, store uint64) []byte {
@@ -41,10 +67,7 @@ func (r *record) append(dst []byte, store uint64) []byte {
 		return append(dst, r.data...)
 	}
 	start := len(dst)
-	dst = le.AppendUint32(dst, 0)
-	dst = binary.AppendUvarint(dst, r.id)
-	dst = binary.AppendUvarint(dst, uint64(len(r.data)))
-	dst = append(append(dst, r.kind), r.data...)
+	dst = append(r.appendFields(le.AppendUint32(dst, 0)), r.data...)
 	le.PutUint32(dst[start:], crc32.Update(uint32(store), castagnoli, dst[start+4:]))
 	return dst
 }
@@ -90,6 +113,12 @@ func chunkSize(count, size int, span uint64) int {
 // appendChunk encodes as many leading records as fit in a chunk, at least one,
 // and returns how many that is.
 func appendChunk(dst []byte, records []record, store uint64) ([]byte, int) {
+	dst, data, n := splitChunk(dst, records, store)
+	return append(dst, data...), n
+}
+
+// splitChunk is like appendChunk, but does not copy the data of the chunk's last record.
+func splitChunk(dst []byte, records []record, store uint64) (prefix, data []byte, n int) {
 	first := records[0].id
 	count, size := 1, records[0].size()
 	for ; count < len(records); count++ {
@@ -104,7 +133,7 @@ func appendChunk(dst []byte, records []record, store uint64) ([]byte, int) {
 	width, start := idWidth(span), len(dst)
 
 	dst = le.AppendUint32(dst, 0)
-	dst = append(le.AppendUint16(dst, uint16(count)), byte(width))
+	dst = append(le.AppendUint16(dst, uint16(count)), byte(width)|longKindOf(records, store)<<4)
 	dst = le.AppendUint32(dst, uint32(chunkSize(count, size, span)))
 	dst = le.AppendUint64(dst, first)
 	for i := range records {
@@ -116,10 +145,29 @@ func appendChunk(dst []byte, records []record, store uint64) ([]byte, int) {
 		at += records[i].size()
 	}
 	setChecksum(dst[start:])
-	for i := range records {
+	for i := range records[:count-1] {
 		dst = records[i].append(dst, store)
 	}
-	return dst, count
+	last := &records[count-1]
+	return last.appendHeader(dst, store), last.data, count
+}
+
+// longKindOf returns the kind of all the long records, if they are intact and have one
+// that fits in four bits. Otherwise it returns 0.
+func longKindOf(records []record, store uint64) (kind byte) {
+	for _, r := range records {
+		if r.size() < longRecord {
+			continue
+		}
+		if r.encoded {
+			r, _ = parseRecord(r.data, store, r.id, r.id)
+		}
+		if r.kind == 0 || r.kind > 15 || kind != 0 && r.kind != kind {
+			return 0
+		}
+		kind = r.kind
+	}
+	return kind
 }
 
 // A directory is the start of a chunk: each record's id and offset, by slot.
@@ -139,11 +187,12 @@ func parseDirectory(chunk []byte) (directory, bool) {
 	return d[:end], true
 }
 
-func (d directory) count() int    { return int(le.Uint16(d[4:])) }
-func (d directory) width() int    { return int(d[6]) }
-func (d directory) size() int     { return int(le.Uint32(d[7:])) }
-func (d directory) first() uint64 { return le.Uint64(d[11:]) }
-func (d directory) last() uint64  { return d.id(d.count() - 1) }
+func (d directory) count() int     { return int(le.Uint16(d[4:])) }
+func (d directory) width() int     { return int(d[6] & 15) }
+func (d directory) longKind() byte { return d[6] >> 4 }
+func (d directory) size() int      { return int(le.Uint32(d[7:])) }
+func (d directory) first() uint64  { return le.Uint64(d[11:]) }
+func (d directory) last() uint64   { return d.id(d.count() - 1) }
 
 func (d directory) id(slot int) uint64 {
 	switch b := d[directoryHeader+slot*d.width():]; d.width() {

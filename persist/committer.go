@@ -1,7 +1,11 @@
 package persist
 
 import (
+	"fmt"
+	"iter"
 	"time"
+
+	"github.com/jpmq/jpmq/internal/wal"
 )
 
 // maxGroup bounds the bytes of one commit, and so its memory and its delay. A
@@ -11,10 +15,23 @@ const maxGroup = 8 << 20
 type proposal struct {
 	puts      []record
 	deletes   []uint64
+	dataBytes int // of puts
 	refusable bool
 	reclaim   int64 // room to make, with nothing to put in it
+	head      *head // for the store's own commits: the counters that they leave
 	done      func(error)
 	err       error // once set, the batch is not applied
+}
+
+// applicable yields the proposals that have no error.
+func applicable(group []proposal) iter.Seq[*proposal] {
+	return func(yield func(*proposal) bool) {
+		for i := range group {
+			if group[i].err == nil && !yield(&group[i]) {
+				return
+			}
+		}
+	}
 }
 
 // A queue holds proposals, and the memory of their changes.
@@ -30,6 +47,7 @@ func (q *queue) push(b *Batch, done func(error)) *proposal {
 	q.proposals = append(q.proposals, proposal{
 		puts:      q.puts[len(q.puts)-len(b.puts):],
 		deletes:   q.deletes[len(q.deletes)-len(b.deletes):],
+		dataBytes: b.dataBytes,
 		refusable: b.Refusable && len(b.puts) > 0,
 		done:      done,
 	})
@@ -43,57 +61,40 @@ func (q *queue) reset() {
 }
 
 // runCommitter is the committer. There is no timer: a commit takes whatever gathered
-// during the one before. With nothing waiting, it compacts a step at a time.
+// during the one before.
 //
 // Beside the invariants of [Store], it keeps these:
 //
 //  1. Proposals are decided in order, so one that waits for room holds up all behind it.
 //  2. A proposal with an error is never applied, in part or whole.
-//  3. A commit starts only when the file has the pages for all that it can write.
-//  4. A callback runs after the sync of its commit, and after lastID has moved.
+//  3. An entry goes in the log only when the file has room beside its reserve for all
+//     that the log then holds. So a checkpoint always fits. Anything else goes straight
+//     to the file, after all that the log holds (direct.go).
+//  4. A callback is queued after the sync of its commit, and after lastID has moved.
 func (s *Store) runCommitter() {
 	var q queue
-	mayCompact := true
-	for {
-		open := s.takeQueue(&q, mayCompact)
-		if !open {
-			return
-		}
-		if len(q.proposals) == 0 {
-			mayCompact = s.compact(routine)
-			continue
-		}
-		s.commitAll(q.proposals)
-		q.reset()
-		mayCompact = true
-	}
-}
-
-// commitAll commits or refuses each proposal, and calls back in order.
-func (s *Store) commitAll(waiting []proposal) {
-	for len(waiting) > 0 {
-		n := s.commitGroup(waiting)
-		for _, p := range waiting[:n] {
-			if p.done != nil {
-				p.done(p.err)
+	for running := true; running; running = !s.retire() {
+		callbacks := startCompleter()
+		for s.takeQueue(&q) {
+			for waiting := q.proposals; len(waiting) > 0; {
+				n := s.commitGroup(waiting)
+				callbacks.add(waiting[:n])
+				waiting = waiting[n:]
 			}
+			q.reset()
 		}
-		waiting = waiting[n:]
+		callbacks.close()
 	}
 }
 
-// takeQueue swaps q for the store's queue, and waits for a proposal unless there
-// may be something to compact. It returns false once the store is closed and drained.
-func (s *Store) takeQueue(q *queue, mayCompact bool) bool {
+// takeQueue swaps q for the store's queue, and waits for a proposal. It returns
+// false once the store is closed and the queue is empty.
+func (s *Store) takeQueue(q *queue) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.queue.proposals) == 0 {
 		if s.closing {
-			s.running = false
 			return false
-		}
-		if mayCompact {
-			return true
 		}
 		s.wake.Wait()
 	}
@@ -101,120 +102,143 @@ func (s *Store) takeQueue(q *queue, mayCompact bool) bool {
 	return true
 }
 
+// retire lets the committer end, unless the last callbacks have proposed more.
+func (s *Store) retire() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = len(s.queue.proposals) > 0
+	return !s.running
+}
+
 // commitGroup commits or refuses some leading proposals with at most one commit, and returns
 // how many. It returns 0 if it could only work towards room for the first.
 func (s *Store) commitGroup(waiting []proposal) int {
-	var wanted demand
-	n := 0
-	for ; n < len(waiting) && wanted.bytes < maxGroup; n++ {
-		wanted = wanted.plus(&waiting[n], s.LastID())
-	}
-	group := waiting[:n]
-
-	if wanted != (demand{}) && s.Err() == nil {
-		room := s.preallocate(wanted)
-		admitted, n := s.admit(group, room)
-		if n == 0 {
-			s.makeRoom(&group[0], room)
-			return 0
-		}
-		group = group[:n]
-		if admitted != (demand{}) {
-			s.commit(group, room.budgetFor(admitted))
-		}
+	n := len(waiting)
+	if s.Err() == nil {
+		n = s.decide(waiting)
 	}
 	if err := s.Err(); err != nil {
-		for i := range group {
-			group[i].err = err
+		for i := range waiting[:n] {
+			waiting[i].err = err
 		}
+	}
+	return n
+}
+
+func (s *Store) decide(waiting []proposal) int {
+	log := s.log.Load()
+	var most int64
+	if log != nil {
+		most = log.Capacity() / 4
+	}
+	group, size := leadingEntry(waiting, most)
+	if len(group) == 0 {
+		weight := entrySize{}.plus(&waiting[0]).weight()
+		if weight > most && weight < s.maxLog/4 {
+			s.wantLargerLog()
+		}
+		return s.commitDirect(waiting)
+	}
+	if size.changes == 0 { // barriers
+		return len(group)
+	}
+	if !s.secureCheckpoint(group) {
+		return s.commitDirect(waiting)
+	}
+	s.awaitLog(log, size.weight())
+	if err := s.commitToLog(log, group, size); err != nil {
+		_ = s.fail(err)
 	}
 	return len(group)
 }
 
-// commit applies a group, and tells the observer.
-func (s *Store) commit(group []proposal, b budget) {
-	start := time.Now()
-	committed := s.writer.apply(group, b, routine)
-	if !committed || s.onCommit == nil {
-		return
+// leadingEntry returns the leading proposals that make an entry of at most that weight.
+func leadingEntry(waiting []proposal, most int64) ([]proposal, entrySize) {
+	var size entrySize
+	for i := range waiting {
+		p := &waiting[i]
+		more := size.plus(p)
+		if p.reclaim > 0 && p.err == nil || more.changes > 0 && more.weight() > most {
+			return waiting[:i], size
+		}
+		size = more
 	}
-	records := 0
+	return waiting, size
+}
+
+// secureCheckpoint reports whether the file is sure of room for the overlay and for group,
+// even after a power loss. The checkpointer has usually seen to that.
+func (s *Store) secureCheckpoint(group []proposal) bool {
+	d := demand{bytes: s.overlay.owed.Load()}
 	for i := range group {
-		if p := &group[i]; p.err == nil {
-			records += len(p.puts) + len(p.deletes)
-		}
+		d = d.plus(&group[i], s.LastID())
 	}
-	s.onCommit(records, time.Since(start))
+	fits, err := s.space.secureDurably(d.pages())
+	if err != nil {
+		_ = s.fail(writeFailed(err))
+	}
+	return fits
 }
 
-// admit goes through group, refusing what must be refused, until a proposal
-// has to wait for room. It returns the demand of those it let in, and how many
-// it decided on.
-func (s *Store) admit(group []proposal, room room) (admitted demand, n int) {
-	for ; n < len(group); n++ {
-		p := &group[n]
-		more := admitted.plus(p, s.LastID())
-		if more == admitted { // it needs no room
-			continue
-		}
-		switch {
-		case p.reclaim > 0 && n > 0: // the removals before it may free what it wants
-			return admitted, n
-		case p.refusable && more.pages() > room.unreserved:
-			// The first in line may get room from compaction.
-			if s.index.needsCompaction(urgent) {
-				return admitted, n
+// awaitLog slows down if checkpoints are behind, and returns when the log can take that weight.
+func (s *Store) awaitLog(log *wal.Log, weight int64) {
+	full := float64(s.overlay.backlog().weight) / float64(log.Capacity())
+	time.Sleep(s.throttle.charge(weight, full))
+	fits := func() bool { return s.Err() != nil || s.overlay.backlog().weight+weight <= log.Capacity() }
+	for !fits() {
+		s.withWriter(func() {
+			if !fits() {
+				s.checkpointOldest()
 			}
-			p.err = s.space.full()
-		case more.pages() > room.usable():
-			return admitted, n
-		default:
-			admitted = more
+		})
+	}
+}
+
+// commitToLog appends a group as one entry, and then applies that.
+func (s *Store) commitToLog(log *wal.Log, group []proposal, size entrySize) error {
+	start, before := time.Now(), s.overlay.backlog()
+	if err := s.Err(); err != nil {
+		return err
+	}
+	if err := checkRecords(group, before.last.lastID); err != nil {
+		return err
+	}
+	e := newEntry(size.payload())
+	e.payload = appendPayload(e.payload, group, before.last.lastID)
+	index, term := log.Last()
+	if err := log.Append(wal.Entry{Index: index + 1, Term: term, Data: e.payload}); err != nil {
+		return writeFailed(err)
+	}
+
+	lastID, err := s.overlay.apply(e, index+1)
+	if err != nil {
+		return err
+	}
+	s.lastID.Store(lastID)
+	after := s.overlay.backlog()
+	first := after.weight == after.last.weight-before.last.weight // it starts the wait for a quiet time
+	if first || after.weight >= log.Capacity()/2 || s.space.isLow(s.overlay.owed.Load()) {
+		s.wakeCheckpointer()
+	}
+	if s.onCommit != nil {
+		s.onCommit(size.changes, time.Since(start))
+	}
+	return nil
+}
+
+// checkRecords returns an error unless the records of group can follow lastID.
+func checkRecords(group []proposal, lastID uint64) error {
+	for p := range applicable(group) {
+		for i := range p.puts {
+			r := &p.puts[i]
+			if r.id <= lastID {
+				return fmt.Errorf("record %d was proposed after record %d, but ids must ascend", r.id, lastID)
+			}
+			if len(r.data) > maxData {
+				return fmt.Errorf("record %d has %d bytes, and the most is %d", r.id, len(r.data), maxData)
+			}
+			lastID = r.id
 		}
 	}
-	return admitted, n
-}
-
-// makeRoom takes one step towards a decision on p, which does not fit.
-func (s *Store) makeRoom(p *proposal, room room) {
-	need := demand{}.plus(p, s.LastID()).pages()
-	compacted := s.compact(urgent)
-	if compacted {
-		return
-	}
-	switch {
-	case p.refusable && need > room.unreserved:
-		p.err = s.space.full()
-	case room.pinned > 0:
-		time.Sleep(time.Millisecond) // bbolt has no signal for the end of a reader
-	default:
-		// The reserve is spent. Passing MaxSize is better than stopping.
-		if err := s.space.growPastLimit(need); err != nil {
-			p.err = s.fail(err)
-		}
-	}
-}
-
-// compact commits one step of compaction, and reports whether there was one.
-func (s *Store) compact(pol policy) bool {
-	if s.Err() != nil || !s.index.needsCompaction(pol) {
-		return false
-	}
-	return s.writer.apply(nil, s.preallocate(demand{}).budgetFor(demand{}), pol)
-}
-
-// preallocate grows the file, if it must and can, to hold d and the reserve.
-func (s *Store) preallocate(d demand) room {
-	want := d.pages() + d.compactionPages()
-	if room := s.space.room(); room.tail >= want && room.unreserved >= want {
-		return room
-	}
-	// bbolt frees the last commit's pages when a transaction begins, and
-	// counts them when it ends.
-	if tx, err := s.begin(true); err == nil {
-		pages := tx.Size() / pageSize
-		_ = tx.Rollback()
-		s.space.update(s.db, pages, s.index)
-	}
-	return s.space.grow(want)
+	return nil
 }

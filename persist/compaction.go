@@ -208,6 +208,7 @@ func (w *writer) merge(window []*chunk) (merged bool, err error) {
 			return false, err
 		}
 	}
-	err = w.putChunks(w.moved)
+	w.merged.start(w.moved)
+	err = w.finishStream(&w.merged)
 	return err == nil, err
 }

@@ -39,7 +39,7 @@ func decodeContents(segments ...[]segment) contents {
 		}
 		switch k.class() {
 		case classChunk:
-			d, ok := parseDirectory(b.join(&buffer, maxChunk))
+			d, ok := parseDirectory(b.directoryBytes(&buffer))
 			if ok && d.intact() && d.first() == k.number() && d.size() == b[0].total {
 				sources = append(sources, source{first: d.first(), last: d.last(), blob: b, chunk: newChunk(d, b[0].length)})
 			} else {

@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 )
 
-// copyToDraft writes the intact records that keep accepts to a synced draft in
-// dir, which the caller has locked. If it fails it leaves no draft.
-func (s *scan) copyToDraft(dir string, keep func(id uint64, kind byte, data []byte) bool) (*Report, error) {
+// copyToDraft writes the intact records of the store in from that keep accepts to a
+// synced draft in dir, which the caller has locked. If it fails it leaves no draft.
+func (s *scan) copyToDraft(from, dir string, keep func(id uint64, kind byte, data []byte) bool) (*Report, error) {
 	return buildDraft(dir, func(add visitor) (*Report, error) {
-		return s.report(func(id uint64, kind byte, data []byte) error {
+		return s.report(from, func(id uint64, kind byte, data []byte) error {
 			if keep != nil && !keep(id, kind, data) {
 				return nil
 			}
@@ -37,6 +37,8 @@ func buildDraft(dir string, fill func(add visitor) (*Report, error)) (report *Re
 	if err != nil {
 		return nil, err
 	}
+	draft.maxLog = 0 // it is of no use until it is whole
+	draft.start()
 
 	c := copier{to: draft}
 	report, err = fill(c.add)
@@ -58,24 +60,22 @@ type copier struct {
 }
 
 func (c *copier) add(id uint64, kind byte, data []byte) error {
+	if len(data) >= maxGroup { // too long to copy, so it is written while it is still valid
+		c.batch.Put(id, kind, data)
+		return c.flush()
+	}
 	c.data = append(c.data, data...)
 	c.batch.Put(id, kind, c.data[len(c.data)-len(data):])
 	if len(c.data)+32*len(c.batch.puts) < maxGroup {
 		return nil
 	}
-	return c.flush(nil)
+	return c.flush()
 }
 
-// flush commits the batch, and then runs fn, if not nil, on the committer.
-func (c *copier) flush(fn func() error) error {
+func (c *copier) flush() error {
 	done := make(chan error, 1)
 	c.batch.Refusable = true
-	c.to.Propose(&c.batch, func(err error) {
-		if err == nil && fn != nil {
-			err = fn()
-		}
-		done <- err
-	})
+	c.to.Propose(&c.batch, func(err error) { done <- err })
 	err := <-done
 	c.batch.Reset()
 	c.data = c.data[:0]
@@ -87,11 +87,9 @@ func (c *copier) flush(fn func() error) error {
 
 // finish carries over the counters of the original.
 func (c *copier) finish(original *Report) error {
-	s := c.to
-	return c.flush(func() error {
-		s.writer.head.lastID, s.writer.head.applied = original.LastID, original.applied
-		s.writer.changed = true
-		s.writer.apply(nil, budget{run: 1}, routine)
-		return s.Err()
-	})
+	if err := c.flush(); err != nil {
+		return err
+	}
+	c.to.withWriter(func() { c.to.commitOwn(nil, nil, head{lastID: original.LastID, applied: original.applied}) })
+	return c.to.Err()
 }

@@ -33,6 +33,7 @@ func newFixture(t testing.TB, seed uint64) fixture {
 			m.put(&b, m.rng.IntN(1200))
 			m.deleteRandom(&b, m.rng.IntN(8))
 			must(t, commit(m.Store, &b))
+			m.flush()
 		}
 	}
 	must(t, m.offer(1, 100<<10))
@@ -271,7 +272,7 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		"newer": {sp.rewrite(t, func(_ *bolt.Bucket, head []byte) error {
 			le.PutUint32(head[4:], formatVersion+1)
 			return nil
-		}), ErrFormat, "format 2, and this jpmq reads format 1; upgrade"},
+		}), ErrFormat, "format 3, and this jpmq reads format 2; upgrade"},
 	} {
 		dir := writeStoreFile(t, t.TempDir(), c.file)
 		_, openErr := Open(dir, Options{}, nil)

@@ -13,7 +13,7 @@ import (
 
 func smallDisk(t *testing.T) string {
 	dir := t.TempDir()
-	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=12m"); err != nil {
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=13m"); err != nil {
 		t.Skipf("cannot mount a small tmpfs: %v", err)
 	}
 	t.Cleanup(func() { must(t, unix.Unmount(dir, 0)) })
@@ -23,7 +23,7 @@ func smallDisk(t *testing.T) string {
 // fillDisk takes every free block of the disk, as another program might.
 func fillDisk(t *testing.T, disk string) (release func()) {
 	path := filepath.Join(disk, "hog")
-	if err := os.WriteFile(path, make([]byte, 13<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
+	if err := os.WriteFile(path, make([]byte, 14<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
 		t.Fatalf("filling the disk: %v", err)
 	}
 	return func() { must(t, os.Remove(path)) }
@@ -60,11 +60,11 @@ func TestFullDisk(t *testing.T) {
 	m.reopen()
 }
 
-// boltDescriptor finds the descriptor through which bbolt writes.
-func boltDescriptor(m *model) int {
+// writingDescriptor finds the descriptor through which bbolt or the log writes a file.
+func writingDescriptor(m *model, name string) int {
 	entries, err := os.ReadDir("/proc/self/fd")
 	must(m, err)
-	path, err := filepath.EvalSymlinks(m.path())
+	path, err := filepath.EvalSymlinks(filepath.Join(m.dir, name))
 	must(m, err)
 	for _, e := range entries {
 		fd, _ := strconv.Atoi(e.Name())
@@ -72,39 +72,101 @@ func boltDescriptor(m *model) int {
 			return fd
 		}
 	}
-	m.Fatal("bbolt has no descriptor")
+	m.Fatalf("%s has no descriptor", name)
 	return 0
 }
 
-func TestFailedSyncStopsTheStore(t *testing.T) {
-	m := newModel(t, t.TempDir(), Options{}, 1)
-	for range 4 { // until there are free pages, and the next commit only writes and syncs
-		must(t, m.offer(1, 100))
-	}
-
-	// The null device takes writes, and fails syncs.
+// withFailingSyncs runs fn with the null device, which takes writes and fails syncs, in place of a file.
+func (m *model) withFailingSyncs(name string, fn func()) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	must(t, err)
+	must(m, err)
 	defer null.Close()
-	fd := boltDescriptor(m)
+	fd := writingDescriptor(m, name)
 	saved, err := unix.Dup(fd)
-	must(t, err)
+	must(m, err)
 	defer unix.Close(saved)
-	must(t, unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC))
-	failure := m.offer(1, 100)
-	must(t, unix.Dup3(saved, fd, unix.O_CLOEXEC))
-	if failure == nil || !strings.Contains(failure.Error(), "fdatasync failed") {
-		t.Fatalf("got %v", failure)
-	}
+	must(m, unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC))
+	fn()
+	must(m, unix.Dup3(saved, fd, unix.O_CLOEXEC))
+}
 
-	<-m.Store.Failed()
-	readErr := m.get(1)
-	for i, err := range []error{m.offer(1, 1), commit(m.Store, &Batch{}), readErr, m.Room(1), m.Err(), m.Close()} {
-		if !errors.Is(err, failure) {
-			t.Errorf("call %d after the failure gave %v", i, err)
+func TestFailedSyncStopsTheStore(t *testing.T) {
+	for _, name := range []string{logName, fileName} {
+		m := newModel(t, t.TempDir(), Options{}, 1)
+		for range 4 { // until there are free pages, and the next commit only writes and syncs
+			must(t, m.offer(1, 100))
+			m.flush()
 		}
+		m.withFailingSyncs(name, func() {
+			if m.offer(1, 100) == nil {
+				m.withWriter(m.checkpointAll)
+			}
+		})
+		failure := m.Err()
+		if failure == nil || !strings.Contains(failure.Error(), "fdatasync") {
+			t.Fatalf("%s: got %v", name, failure)
+		}
+
+		<-m.Store.Failed()
+		readErr := m.get(1)
+		for i, err := range []error{m.offer(1, 1), commit(m.Store, &Batch{}), readErr, m.Room(1), m.Secure(1), m.Close()} {
+			if !errors.Is(err, failure) {
+				t.Errorf("%s: call %d after the failure gave %v", name, i, err)
+			}
+		}
+		m.open(m.dir)
 	}
+}
+
+// What is secured fits, and what is stored can be deleted, though the disk never has a free block.
+func TestSecuredWorkAndDeletionsNeedNoFreeDisk(t *testing.T) {
+	disk := smallDisk(t)
+	m := newModel(t, filepath.Join(disk, "store"), Options{}, 1)
+	must(t, m.offer(6000, 450))
+	for round := range 12 * *long {
+		fillDisk(t, disk)
+		taken := 0
+		for n, size := 1+m.rng.IntN(200), m.rng.IntN(2000); m.Secure(int64(n)*Cost(size)) == nil; taken++ {
+			var b Batch
+			for range n {
+				m.put(&b, size)
+			}
+			must(t, commit(m.Store, &b))
+		}
+		if taken == 0 {
+			t.Errorf("round %d: nothing fitted", round)
+		}
+		for keep := len(m.ids) / 3; len(m.ids) > keep; {
+			m.drain(1 + m.rng.IntN(300))
+		}
+		if round%2 == 0 { // the log goes, and another program takes its blocks
+			must(t, m.Close())
+			fillDisk(t, disk)
+			m.open(m.dir)
+		} else {
+			m.kill()
+			m.open(m.dir)
+		}
+		m.settle()
+	}
+	m.verify()
+}
+
+func TestAStoreWithoutRoomForALogGetsOneLater(t *testing.T) {
+	disk := smallDisk(t)
+	m := newModel(t, filepath.Join(disk, "store"), Options{}, 1)
+	must(t, m.Close())
+	release := fillDisk(t, disk)
 	m.open(m.dir)
+	must(t, m.offer(10, 100))
+	wantFiles(t, m.dir, fileName)
+
+	release()
+	m.withWriter(func() { m.triedLog = m.triedLog.Add(-quietTime) })
+	must(t, m.offer(10, 100))
+	must(t, m.offer(10, 100))
+	wantFiles(t, m.dir, fileName, logName)
+	m.crash()
 }
 
 func TestExportAndImportOnASmallDisk(t *testing.T) {
@@ -118,7 +180,7 @@ func TestExportAndImportOnASmallDisk(t *testing.T) {
 	}
 
 	large := newModel(t, t.TempDir(), Options{}, 1)
-	must(t, large.offer(1300, 10_000))
+	must(t, large.offer(1400, 10_000))
 	if err := Import(filepath.Join(disk, "copy"), large.export(), approveAll); !errors.Is(err, ErrFull) {
 		t.Errorf("Import gave %v", err)
 	}

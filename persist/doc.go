@@ -1,5 +1,5 @@
-// Package persist keeps immutable records, numbered in ascending order, in one
-// bbolt file. It knows bytes, not messages.
+// Package persist keeps immutable records, numbered in ascending order, in a bbolt
+// file with a write-ahead log in front of it. It knows bytes, not messages.
 //
 // It guarantees that:
 //
@@ -10,18 +10,26 @@
 //   - a full store refuses new work, and keeps a reserve from which to drain;
 //   - after a failure whose effect on disk is unknown, nothing more succeeds.
 //
-// Records are packed into chunks (chunk.go), and removals are logged as
-// tombstone batches (tombstone.go). Those blobs, and the head that sums them
-// up, are stored as self-describing segments (segment.go). One goroutine
-// groups proposals (committer.go), writes them (writer.go) and compacts as it
-// goes (compaction.go), in space that it has secured first (space.go).
+// One goroutine groups proposals into an entry (committer.go, entry.go), syncs that
+// in the log (log.go) and adds it to the overlay, from which it can be read
+// (overlay.go). Another calls back (completer.go). A third moves what is still live
+// to the file in large checkpoints (checkpointer.go), and if that falls behind,
+// commits slow down (throttle.go). What does not suit the log goes straight to the
+// file (direct.go).
+//
+// In the file, records are packed into chunks (chunk.go), and removals are kept as
+// tombstone batches (tombstone.go). Those blobs, and the head that sums them up,
+// are stored as self-describing segments (segment.go). The writer (writer.go,
+// staging.go) compacts as it goes (compaction.go), in space that was secured first
+// (space.go, growth.go).
 //
 // bbolt does all the writing, but it trusts its file, and panics, faults or
 // loops on a damaged one. So all reading goes through a parser that trusts
 // nothing (page.go), and bbolt is only led to pages that have passed it.
 //
-// Opening and checking scan the whole file (scan.go, walk.go). What is intact in
-// a damaged one can be put together again (salvage.go).
+// Opening and checking scan the whole file (scan.go, walk.go) and the log
+// (replay.go). What is intact in a damaged store can be put together again
+// (salvage.go, log_check.go).
 //
 // A store that is in use can be copied as a stream of records (export.go), of
 // which a new store can be made (import.go).

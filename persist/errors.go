@@ -31,6 +31,10 @@ func damaged(dir string, cause error) error {
 		ErrDamaged, cause, dir)
 }
 
+func writeFailed(cause error) error {
+	return fmt.Errorf("a write or sync failed, so what is on disk is unknown (%w); check the disk, then start again", cause)
+}
+
 var errFault = errors.New("part of the file cannot be read: it is truncated, or the disk is failing")
 
 // isFault reports whether a recovered value is a fault in mapped memory.

@@ -49,11 +49,26 @@ func (s *Store) Export(ctx context.Context) (*Export, error) {
 		return f.Close()
 	})}
 	sp := &spool{ctx: ctx, store: s, file: f}
-	if err := s.Read(sp.fill); err != nil {
+	if err := s.readCheckpointed(sp.fill); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.SectionReader = io.NewSectionReader(f, 0, sp.written)
 	return e, nil
+}
+
+// readCheckpointed is Read for a moment at which the file alone is the whole store.
+func (s *Store) readCheckpointed(fn func(*Reader) error) error {
+	s.writerMu.Lock()
+	unlock := sync.OnceFunc(s.writerMu.Unlock)
+	defer unlock()
+	s.checkpointAll()
+	return s.Read(func(r *Reader) error {
+		if err := r.begin(); err != nil {
+			return err
+		}
+		unlock()
+		return fn(r)
+	})
 }
 
 func (s *Store) openSpool() (*os.File, error) {
@@ -97,7 +112,7 @@ func (sp *spool) fill(r *Reader) error {
 	header = le.AppendUint64(header, found.head.applied)
 	_, _ = w.Write(header)
 	var previous uint64
-	err := found.replay(func(id uint64, kind byte, data []byte) error {
+	err := found.replayWith(new(overlay), func(id uint64, kind byte, data []byte) error {
 		header = binary.AppendUvarint(header[:0], id-previous)
 		header = append(binary.AppendUvarint(header, uint64(len(data))), kind)
 		previous = id

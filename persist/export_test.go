@@ -65,7 +65,7 @@ func TestAnExportIsOfOneMoment(t *testing.T) {
 			t.Errorf("round %d: want %d records up to %d, got %+v", round, len(want), lastID, report)
 		}
 	}
-	wantFiles(t, m.dir, fileName)
+	wantFiles(t, m.dir, fileName, logName)
 }
 
 func TestAnUnreadExportPinsNoPages(t *testing.T) {
@@ -118,7 +118,7 @@ func TestLeftoversOfAKillAreRemoved(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, spoolName), nil, 0o600))
 	m := newModel(t, dir, Options{}, 1)
-	wantFiles(t, dir, fileName)
+	wantFiles(t, dir, fileName, logName)
 
 	target := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(target, stagingName), 0o700))
@@ -140,7 +140,7 @@ func TestAFailedImportLeavesNothing(t *testing.T) {
 	for want, stream := range map[string][]byte{
 		"not approved":                    stream,
 		"unexpected EOF":                  stream[:len(stream)-1],
-		"format 2":                        with(0, 2),
+		"format 3":                        with(0, 3),
 		"record after 1 is out of bounds": with(4, 1),
 		"record after 0 is out of bounds": with(exportHeader, 0),
 	} {

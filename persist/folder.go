@@ -72,6 +72,18 @@ func removeDraft(dir string) error {
 	return os.Remove(path)
 }
 
+// createStore makes an empty store in a folder that has no file.
+func createStore(dir string) error {
+	if _, err := os.Lstat(filepath.Join(dir, logName)); err == nil {
+		return fmt.Errorf("%w: %s has %s but no %s; put that back, or remove %[3]s to start with an empty store",
+			ErrDamaged, dir, logName, fileName)
+	}
+	if err := createDraft(dir); err != nil {
+		return err
+	}
+	return publishDraft(dir)
+}
+
 // createDraft writes a store with no records.
 func createDraft(dir string) error {
 	db, err := openBolt(filepath.Join(dir, draftName), nil)

@@ -58,8 +58,26 @@ func FuzzHead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, fields []byte) {
 		blob := append(make([]byte, 4), fields...)
 		setChecksum(blob)
-		if h, err := parseHead(blob); err == nil && !bytes.Equal(h.append(nil), blob) {
+		if h, err := parseHead(blob); err == nil && le.Uint32(fields) == formatVersion && !bytes.Equal(h.append(nil), blob) {
 			t.Errorf("%x reads as %+v", blob, h)
+		}
+	})
+}
+
+func FuzzEntry(f *testing.F) {
+	f.Add(appendPayload(nil, []proposal{{puts: []record{{id: 5, data: []byte("abc")}, {id: 900, kind: 2}}, deletes: []uint64{4, 1}}}, 4))
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		e := &entry{payload: payload}
+		_, at, err := e.decode(nil)
+		if err != nil {
+			return
+		}
+		for i := range e.slots {
+			s := &e.slots[i]
+			if e.find(s.id) != s || int(s.start) != at {
+				t.Errorf("record %d is not found, or is out of place", s.id)
+			}
+			at += len(e.record(s).data)
 		}
 	})
 }
@@ -94,7 +112,7 @@ func FuzzFile(f *testing.F) {
 			return
 		}
 		got := map[uint64]int{}
-		report, err := s.report(collector(got))
+		report, err := s.report("no such folder", collector(got))
 		must(t, err)
 		sp.checkReport(t, "fuzzed", report, got)
 	})

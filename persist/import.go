@@ -107,7 +107,7 @@ func readExport(r *bufio.Reader, visit visitor) (*Report, error) {
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return nil, malformed(err)
 	}
-	if v := le.Uint32(header[:]); v != formatVersion {
+	if v := le.Uint32(header[:]); v == 0 || v > formatVersion {
 		return nil, unknownFormat(v)
 	}
 	report := &Report{LastID: le.Uint64(header[4:]), applied: le.Uint64(header[12:])}

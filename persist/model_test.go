@@ -132,14 +132,38 @@ func commit(s *Store, b *Batch) error {
 	return <-done
 }
 
-// inspect runs fn on the committer, where the index may be read.
+// inspect checkpoints all that was proposed, and runs fn as the writer, which may read the index.
 func (m *model) inspect(fn func()) {
-	done := make(chan struct{})
-	m.Propose(&Batch{}, func(error) {
+	must(m, commit(m.Store, &Batch{}))
+	m.withWriter(func() {
+		m.checkpointAll()
 		fn()
-		close(done)
 	})
-	<-done
+}
+
+// flush moves all that was proposed to the file.
+func (m *model) flush() { m.inspect(func() {}) }
+
+// crash goes on with what a kill would leave now: a copy of the folder.
+func (m *model) crash() {
+	m.Helper()
+	dir := m.copyFolder()
+	must(m, m.Close())
+	m.open(dir)
+}
+
+// kill closes the store without a last checkpoint.
+func (m *model) kill() {
+	must(m, commit(m.Store, &Batch{}))
+	_ = m.fail(errors.New("killed"))
+	_ = m.Close()
+}
+
+func (m *model) copyFolder() string {
+	must(m, commit(m.Store, &Batch{}))
+	dir := m.TempDir()
+	m.withWriter(func() { must(m, os.CopyFS(dir, os.DirFS(m.dir))) })
+	return dir
 }
 
 // settle finishes the compaction that an idle store would do.
@@ -242,9 +266,7 @@ func TestStoreAgreesWithModel(t *testing.T) {
 			for round := range 12 {
 				m.churn(100, round%6 < 3)
 				m.verify()
-				if m.rng.IntN(2) == 0 {
-					m.reopen()
-				}
+				[]func(){m.reopen, m.crash, m.crash, m.flush}[m.rng.IntN(4)]()
 			}
 			m.drain(len(m.ids))
 			m.settle()

@@ -14,12 +14,12 @@ type Report struct {
 	Records int    // live and intact
 	LastID  uint64 // the highest id known to have been stored
 
-	// Damage is empty exactly when [Open] would accept the store.
+	// Damage is empty exactly when [Open], with no LazyKind, would accept the store.
 	Damage []Damage
 	// RemovalsLost says that some of the records visited may have been deleted.
 	RemovalsLost bool
 
-	applied uint64 // how many batches the store has applied, if that is known
+	applied uint64 // the index of the last entry, if that is known
 }
 
 // Damage is one fault. Any live records with ids from First to Last are lost;
@@ -30,12 +30,19 @@ type Damage struct {
 	Cause       string
 }
 
+func (d Damage) err() error {
+	if d.First != 0 && d.First == d.Last {
+		return fmt.Errorf("record %d fails its checksum", d.First)
+	}
+	return errors.New(d.Cause)
+}
+
 // Check reads the store in dir, which must not be open, and changes nothing. It
 // calls visit, if not nil, for each live record that is intact, in order of id.
 // data is valid during the call. Damage is no error: it goes in the report.
 func Check(dir string, visit func(id uint64, kind byte, data []byte) error) (report *Report, err error) {
 	err = withScan(dir, func(_ *os.File, s *scan) error {
-		report, err = s.report(visit)
+		report, err = s.report(dir, visit)
 		return err
 	})
 	return report, err
@@ -56,7 +63,7 @@ func Salvage(dir, newDir string, keep func(id uint64, kind byte, data []byte) bo
 			return err
 		}
 		defer lock.Close()
-		report, err = s.copyToDraft(newDir, keep)
+		report, err = s.copyToDraft(dir, newDir, keep)
 		if err != nil {
 			return err
 		}
@@ -66,7 +73,7 @@ func Salvage(dir, newDir string, keep func(id uint64, kind byte, data []byte) bo
 }
 
 // Compact rewrites the store in dir, which must not be open, as small as it
-// can be, and returns the file's size before and after. It needs room on the
+// can be, and returns its size, with any log, before and after. It needs room on the
 // disk for the copy, and changes nothing unless it succeeds.
 func Compact(dir string) (before, after int64, err error) {
 	lock, err := lockStore(dir)
@@ -84,9 +91,9 @@ func Compact(dir string) (before, after int64, err error) {
 		if err != nil {
 			return err
 		}
-		report, err := s.copyToDraft(dir, nil)
+		report, err := s.copyToDraft(dir, dir, nil)
 		if err == nil && len(report.Damage) > 0 {
-			return damaged(dir, fmt.Errorf("record %d fails its checksum", report.Damage[0].First))
+			return damaged(dir, report.Damage[0].err())
 		}
 		return err
 	})
@@ -96,7 +103,11 @@ func Compact(dir string) (before, after int64, err error) {
 	if err != nil {
 		return 0, 0, errors.Join(err, removeDraft(dir))
 	}
-	return old.Size(), after, nil
+	before = old.Size()
+	if log, err := os.Stat(filepath.Join(dir, logName)); err == nil {
+		before += log.Size()
+	}
+	return before, after, removeLog(dir)
 }
 
 // finishDraft puts the draft in the place of old, and returns its size.
@@ -147,8 +158,8 @@ func withScanLocked(dir string, fn func(*os.File, *scan) error) error {
 // maxCorruptions bounds the structural faults listed: one bad page can cause hundreds.
 const maxCorruptions = 20
 
-// report visits all that is intact, and lists what is not.
-func (s *scan) report(visit visitor) (*Report, error) {
+// report visits all that is intact, in the file and in the log in dir, and lists what is not.
+func (s *scan) report(dir string, visit visitor) (*Report, error) {
 	r := new(Report)
 	listed := map[string]bool{}
 	for _, corruption := range s.corruptions {
@@ -168,11 +179,19 @@ func (s *scan) report(visit visitor) (*Report, error) {
 		r.RemovalsLost = !removalsProven
 	}
 
-	r.LastID, r.applied = s.head.lastID, s.head.applied
+	r.LastID = s.head.lastID
 	if n := len(s.sources); n > 0 {
 		r.LastID = max(r.LastID, s.sources[n-1].last)
 	}
-	err := s.replay(func(id uint64, kind byte, data []byte) error {
+	log, err := s.checkLog(dir, r.LastID)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the store's log: %w", err)
+	}
+	r.LastID, r.applied = log.last.lastID, log.last.index
+	r.Damage = append(r.Damage, log.damage...)
+	r.RemovalsLost = r.RemovalsLost || log.removalsLost
+
+	err = s.replayWith(&log.overlay, func(id uint64, kind byte, data []byte) error {
 		r.Records++
 		if visit == nil {
 			return nil

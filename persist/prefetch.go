@@ -25,6 +25,9 @@ func (r *Reader) Prefetch(ids []uint64) {
 	if len(ids) < 2 || slices.Max(ids)-slices.Min(ids) < scattered {
 		return
 	}
+	if _, recent := r.fromOverlay(slices.Min(ids)); recent || r.begin() != nil {
+		return
+	}
 	defer func() { _ = recover() }() // Get will report the fault
 	ids = ids[:min(len(ids), Lookahead)]
 

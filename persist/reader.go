@@ -1,11 +1,14 @@
 package persist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"sync"
 	"unsafe"
+
+	bolt "go.etcd.io/bbolt"
 )
 
 // maxIdleBuffer is the most memory that a buffer keeps between uses.
@@ -19,12 +22,19 @@ func recycle[T any](b []T) []T {
 	return b[:0]
 }
 
-// A Reader sees the store as it was when [Store.Read] was called. It is for
-// one goroutine.
+// A Reader sees the records that the store had when [Store.Read] was called. It
+// is for one goroutine.
 type Reader struct {
-	store *Store
+	store  *Store
+	lastID uint64 // every record up to here is in entries or the snapshot, unless it was deleted
+
+	entries []*entry // of the overlay
+	entry   *entry   // the one that served the last Get
+
+	// The transaction begins when it is first needed: a consumer that keeps up needs none.
+	tx       *bolt.Tx
+	beginErr error
 	snapshot
-	lastID uint64 // every record up to here is in the snapshot, unless it was deleted
 
 	// The chunk that served the last Get.
 	chunk     []byte
@@ -53,26 +63,64 @@ var readers = sync.Pool{New: func() any { return new(Reader) }}
 // short, because freed pages are not reused until it returns, and must not
 // call Read or wait for a proposal.
 func (s *Store) Read(fn func(r *Reader) error) error {
-	lastID := s.LastID()
-	tx, err := s.begin(false)
-	if err != nil {
+	s.readMu.RLock()
+	defer s.readMu.RUnlock()
+	if err := s.Err(); err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // it fails only on a closed transaction
-
+	if s.closed {
+		return ErrClosed
+	}
 	r := readers.Get().(*Reader)
+	r.store, r.lastID = s, s.LastID()
+	var epoch int
+	r.entries, epoch = s.overlay.pin()
 	defer func() {
+		if r.tx != nil {
+			_ = r.tx.Rollback() // it fails only on a closed transaction
+		}
+		s.overlay.unpin(epoch)
 		*r = Reader{joined: recycle(r.joined), copies: recycle(r.copies)}
 		readers.Put(r)
 	}()
-	r.store, r.lastID = s, lastID
-	return catchFaults(s.dir, func() (err error) {
-		r.snapshot, err = takeSnapshot(tx)
+	err := catchFaults(s.dir, func() error { return fn(r) })
+	return cmp.Or(r.beginErr, err)
+}
+
+// begin takes the snapshot of the file, unless it has been taken.
+func (r *Reader) begin() error {
+	if r.tx != nil || r.beginErr != nil {
+		return r.beginErr
+	}
+	r.tx, r.beginErr = r.store.begin(false)
+	if r.beginErr != nil {
+		return r.beginErr
+	}
+	r.beginErr = catchFaults(r.store.dir, func() (err error) {
+		r.snapshot, err = takeSnapshot(r.tx)
 		if err != nil {
-			return damaged(s.dir, err)
+			return damaged(r.store.dir, err)
 		}
-		return fn(r)
+		return nil
 	})
+	return r.beginErr
+}
+
+// fromOverlay returns a record that the overlay has, even if it is dead.
+func (r *Reader) fromOverlay(id uint64) (record, bool) {
+	e := r.entry
+	if e == nil || len(e.slots) == 0 || id < e.slots[0].id || id > e.lastID {
+		e = searchEntries(r.entries, id)
+		r.entry = e
+	}
+	if e == nil {
+		return record{}, false
+	}
+	s := e.find(id)
+	if s == nil {
+		return record{}, false
+	}
+	return e.record(s), true
 }
 
 // Get returns a record's data, valid until the function given to [Store.Read]
@@ -82,6 +130,12 @@ func (s *Store) Read(fn func(r *Reader) error) error {
 // proposed; after that Get may give [ErrNotFound]. One that fails its checksum,
 // or cannot be reached, gives [ErrDamaged].
 func (r *Reader) Get(id uint64) ([]byte, error) {
+	if rec, ok := r.fromOverlay(id); ok {
+		return rec.data, nil
+	}
+	if err := r.begin(); err != nil {
+		return nil, err
+	}
 	data, err := r.get(id)
 	if err != nil { // a damaged directory that is cached may claim the ids of other chunks
 		r.directory, r.loads = nil, 0

@@ -32,6 +32,7 @@ func TestCompactionDoesNotLaunderDamage(t *testing.T) {
 	t.Parallel()
 	m := newModel(t, t.TempDir(), Options{}, 1)
 	must(t, m.offer(4000, 500))
+	m.flush()
 	const victim = 3
 	file, err := os.ReadFile(m.path())
 	must(t, err)

@@ -144,7 +144,7 @@ func (s *scan) selectOrphans(orphans []segment) (base, chunks []segment) {
 			base = append(base, seg)
 			continue
 		}
-		uncommitted := s.commit != 0 && seg.commit > s.commit
+		uncommitted := s.commit != 0 && seg.commit > s.commit || s.hasHead && !s.metaLost && s.head.unfinished(seg)
 		if uncommitted || !slices.ContainsFunc(s.lostRanges, func(h keyRange) bool { return h.contains(seg.key) }) {
 			continue
 		}

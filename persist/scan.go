@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // A visitor is given each live record. data is valid during the call.
@@ -24,7 +25,9 @@ type scan struct {
 
 	*walk
 	contents
-	metaLost bool
+	metaLost   bool
+	unfinished []key // segments in the tree that the head does not include
+	lazyKind   byte
 }
 
 // withImage maps f for the duration of fn.
@@ -47,28 +50,13 @@ func withImage(f *os.File, fn func(image) error) error {
 	return catchFaults(filepath.Dir(f.Name()), func() error { return fn(im) })
 }
 
-// verify replays the store in f, and fails at any sign of damage.
-func verify(f *os.File, replay visitor) (s *scan, err error) {
-	dir := filepath.Dir(f.Name())
-	err = withImage(f, func(im image) error {
-		s, err = scanFile(im)
-		if err != nil {
-			return fmt.Errorf("%s: %w", f.Name(), err)
-		}
-		if len(s.corruptions) > 0 {
-			return damaged(dir, s.corruptions[0])
-		}
-		return s.replay(replay, func(id uint64) error {
-			return damaged(dir, fmt.Errorf("record %d fails its checksum", id))
-		})
-	})
-	return s, err
-}
-
 // scanFile reads the file's structure. Damage goes in the scan's corruptions; an
 // error means that the file is not a store that this program can read.
-func scanFile(im image) (*scan, error) {
-	s := &scan{fileSize: int64(len(im))}
+func scanFile(im image) (*scan, error) { return scanLazily(im, 0) }
+
+// scanLazily is scanFile for a replay that skips long records of that kind, unless it is 0.
+func scanLazily(im image, lazyKind byte) (*scan, error) {
+	s := &scan{fileSize: int64(len(im)), lazyKind: lazyKind}
 	m, corruptions := newestMeta(im)
 	s.commit, s.pages, s.metaLost = m.commit, int64(m.pages), len(corruptions) > 0
 	if m.commit != 0 {
@@ -81,7 +69,11 @@ func scanFile(im image) (*scan, error) {
 			corruptions = append(corruptions, errors.New("another program has written to the file"))
 		}
 	}
-	prefetch(im)
+	if lazyKind != 0 && holdsFewRecords(im, m) {
+		forbidReadAhead(im)
+	} else {
+		prefetch(im)
+	}
 
 	s.walk = newWalk(im)
 	if root, err := im.storeRoot(m.root); err != nil {
@@ -95,6 +87,23 @@ func scanFile(im image) (*scan, error) {
 		return nil, fmt.Errorf("%w: this is not a jpmq store, or all of it was overwritten; move it away, or use another folder", ErrFormat)
 	}
 	return s, s.decode()
+}
+
+// holdsFewRecords reports whether it is quicker to read the pages that a lazy replay needs
+// one by one, than the whole file in order.
+func holdsFewRecords(im image, m meta) bool {
+	const pagesPerRecord = 4
+	root, err := im.storeRoot(m.root)
+	if err != nil {
+		return false
+	}
+	tree := snapshot{image: im, root: root}
+	seg, err := tree.floor(headKey)
+	if err != nil {
+		return false
+	}
+	h, err := parseHead(seg.payload)
+	return err == nil && h.records > 0 && h.records < m.pages/pagesPerRecord
 }
 
 // newestMeta returns the newest intact meta page, or a zero one.
@@ -139,6 +148,7 @@ func (s *scan) decode() error {
 	if !s.hasHead {
 		s.corruptions = append(s.corruptions, errors.New("the head is missing"))
 	}
+	s.segments = slices.DeleteFunc(s.segments, s.setAsideUnfinished)
 	s.contents = decodeContents(s.segments)
 	s.corruptions = append(s.corruptions, s.blobErrors...)
 	if s.hasHead && s.index.digest != s.head.chunks {
@@ -150,34 +160,13 @@ func (s *scan) decode() error {
 	return nil
 }
 
-// replay gives visit each live record that is intact, and bad the id of each that is not.
-func (s *scan) replay(visit visitor, bad func(id uint64) error) error {
-	if visit == nil {
-		visit = func(uint64, byte, []byte) error { return nil }
+// setAsideUnfinished notes a segment that the head does not include, and reports whether it is one.
+func (s *scan) setAsideUnfinished(seg segment) bool {
+	if !s.hasHead || !s.head.unfinished(seg) {
+		return false
 	}
-	var buffer []byte
-	for _, src := range s.sources {
-		c := src.chunk
-		if c == nil || c.live == 0 {
-			continue
-		}
-		joined := src.blob.join(&buffer, maxBlob)
-		for slot := range c.count() {
-			if c.isDead(slot) {
-				continue
-			}
-			var err error
-			if r, ok := c.record(joined, slot, s.store); ok {
-				err = visit(r.id, r.kind, r.data)
-			} else {
-				err = bad(c.id(slot))
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	s.unfinished = append(s.unfinished, seg.key)
+	return true
 }
 
 // isForeign tells another program's file from a store that is damaged or cut short.

@@ -67,7 +67,7 @@ func (k key) compare(other key) int { return bytes.Compare(k[:], other[:]) }
 type segment struct {
 	key     key
 	store   uint64 // random; tells this store's segments from look-alikes inside records
-	commit  uint64 // the one that wrote it
+	commit  uint64 // the one that wrote it, or began its blob
 	total   int    // the length of the blob
 	length  int    // of the payload as written; a truncated file may hold less
 	payload []byte
@@ -79,17 +79,20 @@ func runPayload(pages int) int { return pages*pageSize - runOverhead }
 // overflow counts the pages after the first in the run of a segment.
 func overflow(payload int) int { return (payload + runOverhead - 1) / pageSize }
 
-func (s segment) append(dst []byte) []byte {
+func (s segment) append(dst []byte) []byte { return s.appendWith(dst, nil) }
+
+// appendWith encodes a segment whose payload goes on in more.
+func (s segment) appendWith(dst, more []byte) []byte {
 	start := len(dst)
 	dst = append(dst, segmentMagic...)
 	dst = le.AppendUint32(dst, 0)
 	dst = le.AppendUint64(dst, s.store)
 	dst = le.AppendUint64(dst, s.commit)
 	dst = le.AppendUint32(dst, uint32(s.total))
-	dst = le.AppendUint32(dst, uint32(len(s.payload)))
+	dst = le.AppendUint32(dst, uint32(len(s.payload)+len(more)))
 	dst = append(dst, s.key[:]...)
 	setChecksum(dst[start+4:])
-	return append(dst, s.payload...)
+	return append(append(dst, s.payload...), more...)
 }
 
 // parseSegment reads the segment at the start of b, if its header is intact.

@@ -16,12 +16,15 @@ type snapshot struct {
 	txID     uint64
 }
 
-// takeSnapshot reads through bbolt's mapping of the file, which stays in place
-// until tx ends or starts to commit.
-func takeSnapshot(tx *bolt.Tx) (snapshot, error) {
+// mapping returns bbolt's mapping of the file, which stays in place until tx ends or starts to commit.
+func mapping(tx *bolt.Tx) image {
 	address := tx.DB().Info().Data
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), tx.Size())
+}
+
+func takeSnapshot(tx *bolt.Tx) (snapshot, error) {
 	s := snapshot{
-		image:    unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), tx.Size()),
+		image:    mapping(tx),
 		rootPage: uint64(tx.Cursor().Bucket().Root()),
 		txID:     uint64(tx.ID()),
 	}

@@ -1,10 +1,7 @@
 package persist
 
 import (
-	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 
 	bolt "go.etcd.io/bbolt"
@@ -84,8 +81,14 @@ type budget struct {
 // budgetFor fits d, and what compaction it can, in r. A run of n pages is found
 // unless every fragment is shorter, which leaves at most n-1 pages of each unused.
 // So a fragmented file with no tail gets short runs, down to single pages.
-func (r room) budgetFor(d demand) budget {
-	b := budget{run: maxRun, compactionPages: min(d.compactionPages(), r.usable()-d.pages())}
+func (r room) budgetFor(d demand) budget { return r.budget(d, d.compactionPages()) }
+
+// budget is budgetFor with up to that many pages for compaction.
+func (r room) budget(d demand, compactionPages int64) budget {
+	// Beyond what keeps pace, compaction gets only what costs the runs nothing.
+	inRuns := r.tail + max(0, r.free-r.fragments*(maxRun-1)) - d.pages()
+	compactionPages = min(compactionPages, max(d.compactionPages(), inRuns))
+	b := budget{run: maxRun, compactionPages: min(compactionPages, r.usable()-d.pages())}
 	for b.run > 1 && r.tail+max(0, r.free-r.fragments*int64(b.run-1)) < d.pages()+b.compactionPages {
 		b.run /= 2
 	}
@@ -95,14 +98,19 @@ func (r room) budgetFor(d demand) budget {
 // space accounts for the file's pages. It is safe for concurrent use.
 //
 //  1. The file's blocks up to size are allocated, and size never falls while the store is open.
-//  2. The other counts are those of the last write transaction; only the committer updates them.
-//  3. mu guards the counts. The callers of roomAt, sizeLimit, growthStep and extend hold it.
+//  2. The other counts are those of the last write transaction; only the writer updates them.
+//  3. mu guards the counts, and is never held during I/O. The callers of roomAt and growthStep hold it.
+//  4. growMu is held to grow the file, and is taken before mu.
 type space struct {
-	file  *os.File
-	limit int64 // MaxSize in bytes, or 0
+	file    *os.File
+	maxSize int64 // in bytes, or 0
+	limit   int64 // the part of that which is not the log's
+
+	growMu sync.Mutex
 
 	mu          sync.Mutex
 	size        int64 // of the file
+	synced      int64 // the size that would survive a power loss
 	highWater   int64 // the first page that bbolt has never used
 	free        int64
 	pinned      int64
@@ -112,9 +120,19 @@ type space struct {
 	growthErr   error // why the file last failed to grow
 }
 
-func (s *space) init(f *os.File, limit, fileBytes int64) {
-	s.file, s.limit, s.size = f, limit, fileBytes/pageSize
+func (s *space) init(f *os.File, maxSize, logBytes, fileBytes int64) {
+	s.file, s.maxSize, s.size, s.synced = f, maxSize, fileBytes/pageSize, fileBytes/pageSize
+	if maxSize != 0 {
+		s.limit = maxSize - logBytes
+	}
 	fillHoles(f, fileBytes)
+}
+
+// bytes returns the size of the file.
+func (s *space) bytes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size * pageSize
 }
 
 // update takes the state of things after a write transaction.
@@ -143,124 +161,4 @@ func (s *space) roomAt(size int64) room {
 		r.unreserved -= max(0, size-s.limit/pageSize)
 	}
 	return r
-}
-
-// sizeLimit returns the size to which the file could grow, and what stops it there.
-func (s *space) sizeLimit(limit int64) (int64, error) {
-	dir := filepath.Dir(s.file.Name())
-	bytes, err := diskFree(dir)
-	if err != nil {
-		bytes = 1 << 60 // find out by trying
-	}
-	size := s.size + max(0, bytes-diskMargin)/pageSize
-	if limit != 0 && limit/pageSize <= size {
-		return max(s.size, fileSizeAtMost(limit)/pageSize), s.overLimit()
-	}
-	return max(s.size, fileSizeAtMost(size*pageSize)/pageSize), errors.New("its disk has no space left")
-}
-
-func (s *space) overLimit() error {
-	return fmt.Errorf("it has reached --max-store-size (%d bytes)", s.limit)
-}
-
-// grow tries to make the tail hold want and the reserve.
-func (s *space) grow(want int64) room {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := s.roomAt(s.size); r.tail < want || r.unreserved < want {
-		s.extend(max(s.highWater+1+want+s.reserve, s.size+s.growthStep()), s.limit)
-	}
-	return s.roomAt(s.size)
-}
-
-// growthStep is the least by which the file grows, if it can.
-func (s *space) growthStep() int64 { return min(max(s.size/8, minGrowth), maxGrowth) }
-
-// headroom is the bytes of the disk that an export leaves for the file to grow.
-func (s *space) headroom() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return 2*s.growthStep()*pageSize + diskMargin
-}
-
-// extend grows the file towards size.
-func (s *space) extend(size, limit int64) {
-	largest, cause := s.sizeLimit(limit)
-	s.growthErr = cause
-	size = min(fileSizeAtLeast(size*pageSize)/pageSize, largest)
-	// A quota, or another program, may leave less than the disk reported.
-	for ; size > s.size; size = fileSizeAtMost((s.size+size)/2*pageSize) / pageSize {
-		err := allocate(s.file, s.size*pageSize, size*pageSize)
-		if err == nil {
-			s.size = size
-			return
-		}
-		s.growthErr = fmt.Errorf("its file cannot grow (%w)", err)
-	}
-}
-
-// growPastLimit makes the tail hold need, whatever the limit.
-func (s *space) growPastLimit(need int64) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.extend(s.highWater+1+need, 0)
-	if s.roomAt(s.size).usable() < need {
-		return fmt.Errorf("its reserve is spent and %w; free some space and start again", s.growthErr)
-	}
-	return nil
-}
-
-// trim gives back the tail of a store that is closed. It cannot be done sooner, because
-// Windows refuses to shorten a file that is mapped.
-func (s *space) trim() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	size := fileSizeAtLeast((s.highWater+1)*pageSize) / pageSize
-	if size >= s.size {
-		return nil
-	}
-	s.size = size
-	return truncate(s.file.Name(), size*pageSize)
-}
-
-// truncate is replaced by a test that holds it to the rule of Windows.
-var truncate = os.Truncate
-
-// full is the error for a refused batch.
-func (s *space) full() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return fullError(s.growthErr)
-}
-
-func fullError(growthErr error) error {
-	return fmt.Errorf("%w: %w; it takes more once messages are consumed or it is given more room", ErrFull, growthErr)
-}
-
-// checkRoom guesses whether a Refusable batch of that many bytes would fit.
-func (s *space) checkRoom(bytes int64) error {
-	need := demand{bytes: min(bytes, 1<<60)}.pages()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if need <= s.roomAt(s.size).unreserved {
-		return nil
-	}
-	size, growthErr := s.sizeLimit(s.limit)
-	if need <= s.roomAt(size).unreserved+s.reclaimable {
-		return nil
-	}
-	return fullError(growthErr)
-}
-
-// writeZeros allocates blocks where the system has no call for it.
-func writeZeros(f *os.File, from, to int64) error {
-	zeros := make([]byte, min(to-from, 1<<20))
-	for from < to {
-		n, err := f.WriteAt(zeros[:min(to-from, int64(len(zeros)))], from)
-		if err != nil {
-			return err
-		}
-		from += int64(n)
-	}
-	return nil
 }

@@ -58,13 +58,14 @@ func TestCompactionFinishesWhenIdle(t *testing.T) {
 	t.Parallel()
 	m := newModel(t, t.TempDir(), Options{}, 1)
 	must(t, m.offer(400, 30_000))
+	m.flush()
 	m.drain(390) // too much to tidy in the same commit
 	deadline := time.Now().Add(time.Minute)
 	for {
 		m.indexMu.Lock()
 		needsCompaction := m.index.needsCompaction(routine)
 		m.indexMu.Unlock()
-		if !needsCompaction {
+		if !needsCompaction && m.overlay.backlog().weight == 0 {
 			break
 		}
 		if time.Now().After(deadline) {

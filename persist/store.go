@@ -12,6 +12,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/jpmq/jpmq/internal/wal"
 )
 
 // minSize is the least MaxSize that leaves room beside the reserve.
@@ -19,29 +21,35 @@ const minSize = 1 << 20
 
 // Options configure a store. The zero value is ready to use.
 type Options struct {
-	// MaxSize bounds the file, reserve included. Zero leaves it to the disk.
+	// MaxSize bounds the file and the log together, reserve included. Zero leaves it to the disk.
 	MaxSize int64
 	// OnCommit, if set, hears of each commit of proposals: how many records it wrote
 	// or deleted, and how long it took with its sync. It must not block.
 	OnCommit func(records int, took time.Duration)
+	// LazyKind, from 1 to 15, is a kind of record whose data the replay does not need. Open
+	// may then give it none, and leave a long record of that kind unchecked until it is read.
+	LazyKind byte
 }
 
 // A Store is an open store. It is safe for concurrent use.
 type Store struct {
 	// Invariants:
 	//
-	//  1. At most one goroutine, the committer, serves the queue; running says whether
-	//     there is one. It alone uses the writer, begins write transactions and calls
-	//     the proposals' callbacks, so those run in order.
-	//  2. Only the committer changes the index, and it holds indexMu to do so. It may
+	//  1. At most one goroutine, the committer, serves the queue; running says whether there
+	//     is one. It alone appends to the log, adds to the overlay and moves lastID. It hands
+	//     the proposals' callbacks to one completer, so those run in order.
+	//  2. The holder of writerMu alone uses the writer, begins write transactions, takes
+	//     checkpoints and sets log. That is mostly the checkpointer.
+	//  3. Only the writer changes the index, and it holds indexMu to do so. It may
 	//     read without that lock, but for index.recent, which every lookup changes.
-	//  3. The index may be ahead of the disk, and lastID never is. So a reader that loads
+	//  4. The index may be ahead of the disk, and lastID never is. So a reader that loads
 	//     lastID before it begins finds every record up to it that is not deleted.
-	//  4. err is set once, before failed is closed. No transaction begins after that.
-	//  5. closing is never unset. A proposal queued after it gets ErrClosed, and one queued
+	//  5. The log is released only up to the mark of a head that is synced.
+	//  6. err is set once, before failed is closed. No transaction begins after that.
+	//  7. closing is never unset. A proposal queued after it gets ErrClosed, and one queued
 	//     before it has its answer by the time that drained is closed.
-	//  6. mu, indexMu, spoolMu and space.mu are never held together, nor during a
-	//     callback or a sync.
+	//  8. Only writerMu is held during a sync, and no lock during a callback. After it
+	//     comes readMu, and then any one of the others.
 
 	dir    string
 	id     uint64
@@ -54,9 +62,22 @@ type Store struct {
 
 	onCommit func(records int, took time.Duration)
 
+	log         atomic.Pointer[wal.Log] // nil while there is no room for one
+	maxLog      int64                   // in bytes
+	logTooSmall atomic.Bool
+	overlay     overlay
+	throttle    throttle
+
+	writerMu   sync.Mutex // guards writer, triedLog and lastFilled
+	writer     writer
+	triedLog   time.Time // the last attempt to create a log
+	lastFilled time.Time // when the log was last half full
+
+	checkpointerWake chan struct{}
+	stopCheckpointer func()
+
 	indexMu sync.Mutex
 	index   *index
-	writer  writer
 
 	mu      sync.Mutex // guards queue, closing and running
 	wake    sync.Cond
@@ -65,6 +86,9 @@ type Store struct {
 	running bool // a goroutine is serving the queue
 	drained chan struct{}
 	close   func() error
+
+	readMu sync.RWMutex // shared by readers; guards closed
+	closed bool
 
 	spoolMu sync.Mutex // held while a spool has a name
 	exports atomic.Int32
@@ -75,7 +99,7 @@ type Store struct {
 
 // Open creates or verifies the store in dir, and calls replay for every live
 // record in order of id. data is valid during the call. If Open fails, what
-// was replayed must be discarded.
+// was replayed must be discarded. A store of format 1 is upgraded after its replay.
 func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) error) (_ *Store, err error) {
 	if o.MaxSize != 0 && o.MaxSize < minSize {
 		return nil, fmt.Errorf("--max-store-size is %d bytes, and must be at least %d", o.MaxSize, minSize)
@@ -100,10 +124,7 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 	_ = os.Remove(filepath.Join(dir, spoolName)) // empty, if a kill left it at all
 	path := filepath.Join(dir, fileName)
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := createDraft(dir); err != nil {
-			return nil, err
-		}
-		if err := publishDraft(dir); err != nil {
+		if err := createStore(dir); err != nil {
 			return nil, err
 		}
 	}
@@ -115,29 +136,38 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.ensureLog(); err != nil {
+		_ = s.closeFiles()
+		return nil, err
+	}
 	s.lock = lock
 	s.space.grow(0) // own the reserve before anything else fills the disk
+	s.start()
 	return s, nil
 }
 
-// openFile verifies and opens a store's file, whose folder the caller has locked.
+// openFile verifies and opens a store's file, whose folder the caller has locked, with
+// any log that it names. The caller must start the store.
 func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
-	s := &Store{dir: filepath.Dir(path), logger: new(abortLogger), drained: make(chan struct{}), failed: make(chan struct{})}
+	s := &Store{
+		dir: filepath.Dir(path), logger: new(abortLogger), onCommit: o.OnCommit,
+		checkpointerWake: make(chan struct{}, 1), drained: make(chan struct{}), failed: make(chan struct{}),
+	}
 	s.file, err = os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the store: %w", err)
 	}
 	defer func() {
 		if err != nil {
-			s.file.Close()
+			_ = s.closeFiles()
 		}
 	}()
-	// A deletions process may have left a commit that is visible but not durable.
+	// A killed process may have left a commit that is visible but not durable.
 	// Nothing may be built on it, or replayed from it, until it is.
 	if err := s.file.Sync(); err != nil {
 		return nil, fmt.Errorf("cannot sync the store: %w", err)
 	}
-	found, err := verify(s.file, replay)
+	found, err := s.verify(o.LazyKind, replay)
 	if err != nil {
 		return nil, err
 	}
@@ -145,12 +175,43 @@ func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.id, s.index, s.onCommit = found.store, found.index, o.OnCommit
+	s.id, s.index = found.store, found.index
 	s.writer = writer{store: s, head: found.head, commit: found.commit}
-	s.lastID.Store(found.head.lastID)
-	s.space.init(s.file, o.MaxSize, found.fileSize)
-	s.space.update(s.db, found.pages, s.index)
+	s.lastID.Store(s.overlay.last.lastID)
+	s.maxLog = logAllowance(o.MaxSize, found.fileSize)
+	s.space.init(s.file, o.MaxSize, s.maxLog, found.fileSize)
+	if err := s.db.View(s.writer.observe); err != nil {
+		return nil, err
+	}
+	s.writer.removeUnfinished(found.unfinished)
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
 
+// verify replays the file and its log, and fails at any sign of damage.
+func (s *Store) verify(lazyKind byte, replay visitor) (found *scan, err error) {
+	err = withImage(s.file, func(im image) error {
+		found, err = scanLazily(im, lazyKind)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.file.Name(), err)
+		}
+		if len(found.corruptions) > 0 {
+			return damaged(s.dir, found.corruptions[0])
+		}
+		if err := s.recoverLog(found.head); err != nil {
+			return err
+		}
+		return found.replayWith(&s.overlay, replay, func(id uint64) error {
+			return damaged(s.dir, fmt.Errorf("record %d fails its checksum", id))
+		})
+	})
+	return found, err
+}
+
+// start starts the committer and the checkpointer.
+func (s *Store) start() {
 	s.wake.L = &s.mu
 	s.close = sync.OnceValue(s.shutDown)
 	s.running = true
@@ -158,7 +219,16 @@ func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
 		defer close(s.drained)
 		s.runCommitter()
 	}()
-	return s, nil
+
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	s.stopCheckpointer = func() {
+		close(stop)
+		<-stopped
+	}
+	go func() {
+		defer close(stopped)
+		s.runCheckpointer(stop)
+	}()
 }
 
 // LastID returns the highest id ever stored, whether or not it was deleted since.
@@ -199,14 +269,16 @@ func (s *Store) Room(bytes int64) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return s.space.checkRoom(bytes)
+	return s.space.checkRoom(min(bytes, 1<<60) + s.overlay.owed.Load())
 }
 
-// Size returns the size of the store's file in bytes.
+// Size returns the size of the store's file and its log in bytes.
 func (s *Store) Size() int64 {
-	s.space.mu.Lock()
-	defer s.space.mu.Unlock()
-	return s.space.size * pageSize
+	size := s.space.bytes()
+	if log := s.log.Load(); log != nil {
+		size += log.Size()
+	}
+	return size
 }
 
 // Failed returns a channel that is closed when the store stops for good.
@@ -230,8 +302,8 @@ func (s *Store) fail(cause error) error {
 	return s.Err()
 }
 
-// Close commits what was proposed before it, waits for readers, and releases
-// the folder. If the store had stopped, it returns that error.
+// Close commits what was proposed before it, moves all that the log holds to the file,
+// waits for readers, and releases the folder. If the store had stopped, it returns that error.
 func (s *Store) Close() error { return s.close() }
 
 func (s *Store) shutDown() error {
@@ -240,12 +312,30 @@ func (s *Store) shutDown() error {
 	s.wake.Signal()
 	s.mu.Unlock()
 	<-s.drained
+	s.stopCheckpointer()
 
-	err := errors.Join(s.Err(), s.db.Close(), s.file.Close())
+	s.writerMu.Lock()
+	defer s.writerMu.Unlock()
+	logErr := s.endLog()
+	s.readMu.Lock()
+	defer s.readMu.Unlock()
+	s.closed = true
+	err := errors.Join(s.Err(), logErr, s.closeFiles())
 	if s.lock != nil {
 		s.lock.Close()
 	}
 	return err
+}
+
+// closeFiles closes those that are open.
+func (s *Store) closeFiles() (err error) {
+	if log := s.log.Load(); log != nil {
+		err = log.Close()
+	}
+	if s.db != nil {
+		err = errors.Join(err, s.db.Close())
+	}
+	return errors.Join(err, s.file.Close())
 }
 
 func (s *Store) isClosing() bool {

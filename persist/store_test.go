@@ -9,23 +9,22 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
-func (m *model) commits() (n uint64) {
-	m.inspect(func() { n = m.writer.commit })
-	return n
-}
-
 func TestProposersShareCommits(t *testing.T) {
-	m := newModel(t, t.TempDir(), Options{}, 1)
-	before := m.commits()
-
-	// Hold the committer in a callback while the others gather.
+	// Hold the committer after a first commit while the others gather.
 	held, release := make(chan struct{}), make(chan struct{})
-	m.Propose(&Batch{}, func(error) {
-		close(held)
-		<-release
-	})
+	commits := 0
+	m := newModel(t, t.TempDir(), Options{OnCommit: func(int, time.Duration) {
+		if commits++; commits == 1 {
+			close(held)
+			<-release
+		}
+	}}, 1)
+	var first Batch
+	first.Delete(1)
+	m.Propose(&first, nil)
 	<-held
 	var (
 		mu        sync.Mutex
@@ -52,8 +51,9 @@ func TestProposersShareCommits(t *testing.T) {
 	}
 	proposers.Wait()
 	close(release)
-	if n := m.commits() - before; n != 1 || answered != 800 {
-		t.Errorf("%d proposals and three barriers took %d commits", answered, n)
+	must(t, commit(m.Store, &Batch{}))
+	if commits != 2 || answered != 800 {
+		t.Errorf("%d proposals and a barrier took %d commits", answered, commits-1)
 	}
 	m.reopen()
 }
@@ -167,18 +167,24 @@ func TestGetDoesNotAllocate(t *testing.T) {
 
 // The format is a promise, so its bytes are pinned.
 func TestFormatIsStable(t *testing.T) {
-	chunk, _ := appendChunk(nil, []record{{id: 300, kind: 1, data: []byte("ab")}, {id: 302, kind: 2}}, 7)
+	records := []record{{id: 300, kind: 1, data: []byte("ab")}, {id: 302, kind: 2}}
+	chunk, _ := appendChunk(nil, records, 7)
 	var removed tombstones
 	removed.add([]uint64{5, 6, 7, 300})
 	seg := segment{key: makeKey(classChunk, 300, 0), store: 7, commit: 9, total: 1, payload: []byte{0xee}}
 	for want, got := range map[string][]byte{
 		"a24f16970200022d0000002c01000000000000000002001b002500573eabe3ac0202016162d77db748ae020002": chunk,
 		"f37ba63a0a02ca0400": removed.blob,
-		"1ccfeecb0100000001000000000000000200000000000000030000000000000004000000000000000500000000000000": head{applied: 1, lastID: 2, floor: 3, chunks: 4, tombstones: 5}.append(nil),
-		"4a504d5185425d1f07000000000000000900000000000000010000000100000063000000000000012c00000000ee":     seg.append(nil),
+		"ad2a032e020000000100000000000000020000000000000003000000000000000400000000000000050000000000000006000000000000000700000000000000080000000000000009000000000000000a00000000000000": head{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}.append(nil),
+		"02ac0202010200020200000012076162": appendPayload(nil, []proposal{{puts: records, deletes: []uint64{9, 5}}}, 9),
+		"4a504d5185425d1f07000000000000000900000000000000010000000100000063000000000000012c00000000ee": seg.append(nil),
 	} {
 		if hex.EncodeToString(got) != want {
 			t.Errorf("got %x, want %s", got, want)
 		}
+	}
+	format1, _ := hex.DecodeString("1ccfeecb0100000001000000000000000200000000000000030000000000000004000000000000000500000000000000")
+	if h, err := parseHead(format1); err != nil || h != (head{applied: 1, lastID: 2, floor: 3, chunks: 4, tombstones: 5}) {
+		t.Errorf("a head of format 1 reads as %+v (%v)", h, err)
 	}
 }

@@ -28,6 +28,7 @@ type stream struct {
 	// A record with a chunk to itself. Compaction never moves it within that chunk.
 	at, end   int // offsets in the chunk; 0 before the first Read
 	sum, want uint32
+	inFile    bool // it has been located there, which sets want
 }
 
 func (s *stream) Read(p []byte) (int, error) {
@@ -52,7 +53,13 @@ func (s *stream) Read(p []byte) (int, error) {
 
 // next fills as much of p as a long record has left.
 func (s *stream) next(r *Reader, p []byte) (int, error) {
-	if s.end == 0 {
+	if rec, ok := r.fromOverlay(s.id); ok {
+		return s.nextFromOverlay(rec, p), nil
+	}
+	if err := r.begin(); err != nil {
+		return 0, err
+	}
+	if !s.inFile {
 		if err := s.locate(r); err != nil || s.short != nil {
 			return 0, err
 		}
@@ -79,7 +86,24 @@ func (s *stream) next(r *Reader, p []byte) (int, error) {
 	return len(p), nil
 }
 
-// locate finds the record's data, and starts its checksum.
+// nextFromOverlay is next for a record that is not yet in the file, and may be at the next Read.
+func (s *stream) nextFromOverlay(rec record, p []byte) int {
+	size := chunkSize(1, rec.size(), 0)
+	if size <= maxChunk {
+		s.short = bytes.NewReader(bytes.Clone(rec.data))
+		return 0
+	}
+	if s.end == 0 {
+		s.at, s.end = size-len(rec.data), size
+		s.sum = crc32.Update(uint32(s.store.id), castagnoli, rec.appendFields(nil))
+	}
+	n := copy(p, rec.data[len(rec.data)-(s.end-s.at):])
+	s.at += n
+	s.sum = crc32.Update(s.sum, castagnoli, p[:n])
+	return n
+}
+
+// locate finds the record's data, and starts its checksum unless some of it has been read.
 func (s *stream) locate(r *Reader) error {
 	last, err := r.floor(makeKey(classChunk, s.id, math.MaxUint32))
 	if err != nil {
@@ -109,8 +133,10 @@ func (s *stream) locate(r *Reader) error {
 	if width <= 0 || length != uint64(first.total-dataAt) {
 		return errChecksum
 	}
-	s.at, s.end = dataAt, first.total
-	s.want = le.Uint32(first.payload[start:])
-	s.sum = crc32.Update(uint32(r.store.id), castagnoli, first.payload[start+4:dataAt])
+	s.inFile, s.want = true, le.Uint32(first.payload[start:])
+	if s.end == 0 {
+		s.at, s.end = dataAt, first.total
+		s.sum = crc32.Update(uint32(r.store.id), castagnoli, first.payload[start+4:dataAt])
+	}
 	return nil
 }

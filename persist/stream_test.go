@@ -68,11 +68,29 @@ func TestStreamOutlastsCommitsButNotItsRecord(t *testing.T) {
 	}
 }
 
+func TestStreamFollowsItsRecordFromTheLogToTheFile(t *testing.T) {
+	t.Parallel()
+	m := newModel(t, t.TempDir(), Options{}, 1)
+	for _, size := range []int{500, maxChunk - 32, 200 << 10} {
+		must(t, m.offer(1, size))
+		want := content(m.next, size)
+		must(t, iotest.TestReader(m.Stream(m.next), want))
+		r, start := m.Stream(m.next), make([]byte, 100)
+		_, err := io.ReadFull(r, start)
+		must(t, err)
+		m.flush()
+		if rest, err := io.ReadAll(r); err != nil || !bytes.Equal(append(start, rest...), want) {
+			t.Errorf("a record of %d bytes is wrong (%v)", size, err)
+		}
+	}
+}
+
 func TestStreamNeverCompletesADamagedRecord(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{500, 200 << 10} {
 		m := newModel(t, t.TempDir(), Options{}, 1)
 		must(t, m.offer(1, size))
+		m.flush()
 		file, err := os.ReadFile(m.path())
 		must(t, err)
 		start, end := bytes.Index(file, content(1, size)[:32]), bytes.Index(file, content(1, size)[size-32:])+31

@@ -31,3 +31,10 @@ func prefetch(im image) {
 		_ = unix.Madvise(im, unix.MADV_POPULATE_READ)
 	}
 }
+
+// allowReadAhead undoes bbolt's advice that its mapping is read at random. Records are mostly
+// read near one another, and the system stops reading ahead by itself when that does not pay.
+func allowReadAhead(im image) { _ = unix.Madvise(im, unix.MADV_NORMAL) }
+
+// forbidReadAhead is for a scan that needs only a page here and there.
+func forbidReadAhead(im image) { _ = unix.Madvise(im, unix.MADV_RANDOM) }

@@ -10,3 +10,5 @@ func allocateBlocks(f *os.File, from, to int64) error { return writeZeros(f, fro
 // These have no portable form, and the store is correct without them.
 func fillHoles(*os.File, int64) {}
 func prefetch(image)            {}
+func allowReadAhead(image)      {}
+func forbidReadAhead(image)     {}

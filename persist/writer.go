@@ -11,7 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// The writer makes commits. It belongs to the committer.
+// The writer makes commits. It belongs to the holder of writerMu.
 //
 // It changes the index as it goes, ahead of the disk. There is nothing to
 // undo, because a commit that fails stops the store.
@@ -19,6 +19,7 @@ type writer struct {
 	store  *Store
 	head   head
 	commit uint64 // bbolt's id of the last commit, or of the one under way
+	pages  int64  // bbolt's high-water mark
 	cursor uint64 // the id at which compaction goes on
 
 	// The commit under way.
@@ -27,16 +28,19 @@ type writer struct {
 	bucket   *bolt.Bucket
 	verified map[uint64]bool // pages
 	changed  bool
+	added    chunkStream // of puts
+	merged   chunkStream // of moved
 
 	// Buffers.
-	puts      []record
-	moved     []record
-	window    []*chunk
-	deletions []deletion
-	ids       []uint64
-	blob      []byte
-	sources   []byte // the chunks being merged
-	values    []byte // what bbolt borrows until the commit ends
+	checkpoint checkpoint
+	puts       []record
+	moved      []record
+	window     []*chunk
+	deletions  []deletion
+	ids        []uint64
+	blob       []byte
+	sources    []byte // the chunks being merged
+	values     []byte // what bbolt borrows until the commit ends
 }
 
 // A deletion is a record that is newly dead. It needs a tombstone unless its chunk goes in this commit.
@@ -50,24 +54,41 @@ type deletion struct {
 func (w *writer) apply(group []proposal, b budget, pol policy) (committed bool) {
 	s := w.store
 	w.budget = b
-	pages, err := w.transact(group, pol)
+	before := w.commit
+	err := w.commitChanges(group, pol)
 	clear(w.puts)
 	clear(w.deletions)
 	w.puts, w.deletions, w.ids = recycle(w.puts), recycle(w.deletions), recycle(w.ids)
-	w.values, w.blob = recycle(w.values), recycle(w.blob)
 	if err != nil {
 		_ = s.fail(err)
 		return false
 	}
-	s.lastID.Store(w.head.lastID)
-	s.space.update(s.db, pages, s.index)
-	committed, w.changed = w.changed, false
-	return committed
+	return w.commit != before
 }
 
-// transact returns bbolt's high-water mark afterwards.
-func (w *writer) transact(group []proposal, pol policy) (pages int64, err error) {
+func (w *writer) commitChanges(group []proposal, pol policy) error {
+	old := w.head
+	changed := w.collectChanges(group)
+	w.added.start(w.puts)
+	for w.added.left > stageBytes {
+		err := w.transact(func() error {
+			if err := w.writeStream(&w.added, stageBytes*2/3); err != nil {
+				return err
+			}
+			return w.putBlobOf(old)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	w.changed = changed
+	return w.transact(func() error { return w.write(pol) })
+}
+
+// transact runs stage in a bbolt transaction, and commits that if anything has changed.
+func (w *writer) transact(stage func() error) (err error) {
 	s := w.store
+	defer func() { w.values, w.blob, w.changed = recycle(w.values), recycle(w.blob), false }()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		// bbolt also reads the neighbours of verified pages, to rebalance them.
@@ -79,32 +100,38 @@ func (w *writer) transact(group []proposal, pol policy) (pages int64, err error)
 	}()
 	tx, err := s.begin(true)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it fails only after a commit
 	if uint64(tx.ID()) != w.commit+1 {
-		return 0, damaged(s.dir, errors.New("the newest meta page has changed"))
+		return damaged(s.dir, errors.New("the newest meta page has changed"))
 	}
 	w.commit++
-	if err := w.stage(tx, group, pol); err != nil {
-		return 0, err
+	if err := w.stage(tx, stage); err != nil {
+		return err
 	}
 	if !w.changed {
 		w.commit--
-		return tx.Size() / pageSize, nil
+		_ = tx.Rollback()
+	} else if err := s.logger.commit(tx); err != nil {
+		return writeFailed(err)
 	}
-	if err := s.logger.commit(tx); err != nil {
-		return 0, fmt.Errorf("a write or sync failed, so what is on disk is unknown (%w); check the disk, then start again", err)
-	}
-	err = s.db.View(func(tx *bolt.Tx) error {
-		pages = tx.Size() / pageSize
-		return nil
-	})
-	return pages, err
+	return s.db.View(w.observe)
 }
 
-// stage makes the commit's changes in tx.
-func (w *writer) stage(tx *bolt.Tx, group []proposal, pol policy) (err error) {
+// observe takes the state of things after a transaction.
+func (w *writer) observe(tx *bolt.Tx) error {
+	im := mapping(tx)
+	if pages := int64(len(im) / pageSize); pages != w.pages {
+		w.pages = pages
+		allowReadAhead(im)
+	}
+	w.store.space.update(w.store.db, w.pages, w.store.index)
+	return nil
+}
+
+// stage makes a transaction's changes.
+func (w *writer) stage(tx *bolt.Tx, change func() error) (err error) {
 	s := w.store
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
@@ -120,10 +147,7 @@ func (w *writer) stage(tx *bolt.Tx, group []proposal, pol policy) (err error) {
 	}
 	clear(w.verified)
 
-	if err := w.collectChanges(group); err != nil {
-		return err
-	}
-	if err := w.write(pol); err != nil {
+	if err := change(); err != nil {
 		return damaged(s.dir, err)
 	}
 	return nil
@@ -135,7 +159,7 @@ func (w *writer) write(pol policy) error {
 	if err := w.compact(pol); err != nil {
 		return err
 	}
-	if err := w.putChunks(w.puts); err != nil {
+	if err := w.finishStream(&w.added); err != nil {
 		return err
 	}
 	if err := w.putTombstones(); err != nil {
@@ -144,26 +168,27 @@ func (w *writer) write(pol policy) error {
 	return w.putHead()
 }
 
-// collectChanges lists the records to write, and marks those to delete.
-func (w *writer) collectChanges(group []proposal) error {
+// collectChanges lists the records to write, marks those to delete, and moves the
+// head's counters. It reports whether there is anything to commit.
+func (w *writer) collectChanges(group []proposal) (changed bool) {
+	w.store.indexMu.Lock()
+	defer w.store.indexMu.Unlock()
 	x, stored := w.store.index, w.head.lastID
 	var cancelled []int // in w.puts: deleted before they were ever written
-	for i := range group {
-		p := &group[i]
-		if p.err != nil || len(p.puts)+len(p.deletes) == 0 {
+	for p := range applicable(group) {
+		switch {
+		case p.head != nil:
+			w.head.lastID = p.head.lastID
+			w.head.setMark(p.head.mark())
+		case len(p.puts) > 0:
+			w.head.lastID = p.puts[len(p.puts)-1].id
+			w.head.applied++
+		case len(p.deletes) > 0:
+			w.head.applied++
+		default:
 			continue
 		}
-		w.head.applied++
-		w.changed = true
-		for _, r := range p.puts {
-			if r.id <= w.head.lastID {
-				return fmt.Errorf("record %d was proposed after record %d, but ids must ascend", r.id, w.head.lastID)
-			}
-			if len(r.data) > maxData {
-				return fmt.Errorf("record %d has %d bytes, and the most is %d", r.id, len(r.data), maxData)
-			}
-			w.head.lastID = r.id
-		}
+		changed = true
 		w.puts = append(w.puts, p.puts...)
 		for _, id := range p.deletes {
 			if id > stored {
@@ -180,22 +205,7 @@ func (w *writer) collectChanges(group []proposal) error {
 		w.puts[at].id = 0
 	}
 	w.puts = slices.DeleteFunc(w.puts, func(r record) bool { return r.id == 0 })
-	return nil
-}
-
-func (w *writer) putChunks(records []record) error {
-	for len(records) > 0 {
-		var n int
-		w.blob, n = appendChunk(w.blob[:0], records, w.store.id)
-		records = records[n:]
-		d, _ := parseDirectory(w.blob)
-		c := newChunk(d, min(len(w.blob), runPayload(w.run)))
-		if err := w.putBlob(c.key(), w.blob, c.stride); err != nil {
-			return err
-		}
-		w.store.index.add(c)
-	}
-	return nil
+	return changed
 }
 
 // putTombstones logs the dead records that are still in the file.
@@ -222,7 +232,7 @@ func (w *writer) putTombstones() error {
 		}
 		ids = t.add(ids)
 		w.head.tombstones.add(t.blob)
-		if err := w.putBlob(t.key(), t.blob, len(t.blob)); err != nil {
+		if err := w.putBlob(t.key(), t.blob); err != nil {
 			return err
 		}
 	}
@@ -238,31 +248,32 @@ func (w *writer) putHead() error {
 	if first, _, ok := x.chunks.Min(); ok {
 		w.head.floor = first
 	}
-	w.blob = w.head.append(w.blob[:0])
-	return w.putBlob(headKey, w.blob, len(w.blob))
+	w.head.records = uint64(x.live + x.dead)
+	return w.putBlobOf(w.head)
 }
 
-// putBlob stores blob in segments that carry stride bytes each.
-func (w *writer) putBlob(k key, blob []byte, stride int) error {
+func (w *writer) putBlobOf(h head) error {
+	w.blob = h.append(w.blob[:0])
+	return w.putBlob(headKey, w.blob)
+}
+
+// putBlob stores a blob that fits in one segment.
+func (w *writer) putBlob(k key, blob []byte) error {
+	return w.putSegment(segment{key: k, store: w.store.id, commit: w.commit, total: len(blob), payload: blob}, nil)
+}
+
+// putSegment stores a segment whose payload goes on in more.
+func (w *writer) putSegment(seg segment, more []byte) error {
 	w.changed = true
-	for offset := 0; offset < len(blob); offset += stride {
-		seg := segment{
-			key: k.at(offset), store: w.store.id, commit: w.commit,
-			total: len(blob), payload: blob[offset:min(offset+stride, len(blob))],
-		}
-		if _, err := w.seek(w.root, seg.key[:], w.verifyOnce); err != nil {
-			return err
-		}
-		if size := segmentHeader + len(seg.payload); cap(w.values)-len(w.values) < size {
-			w.values = make([]byte, 0, max(size, min(2*cap(w.values), maxIdleBuffer)))
-		}
-		start := len(w.values)
-		w.values = seg.append(w.values)
-		if err := putSegment(w.bucket, seg.key, w.values[start:]); err != nil {
-			return err
-		}
+	if _, err := w.seek(w.root, seg.key[:], w.verifyOnce); err != nil {
+		return err
 	}
-	return nil
+	if size := segmentHeader + len(seg.payload) + len(more); cap(w.values)-len(w.values) < size {
+		w.values = make([]byte, 0, max(size, min(2*cap(w.values), maxGroup)))
+	}
+	start := len(w.values)
+	w.values = seg.appendWith(w.values, more)
+	return putSegment(w.bucket, seg.key, w.values[start:])
 }
 
 func putSegment(b *bolt.Bucket, k key, value []byte) error {
@@ -278,31 +289,32 @@ func putSegment(b *bolt.Bucket, k key, value []byte) error {
 
 // deleteBlob removes a blob that an earlier commit wrote.
 func (w *writer) deleteBlob(k key, size, stride int) error {
-	w.changed = true
 	for offset := 0; offset < size; offset += stride {
-		k := k.at(offset)
-		e, err := w.seek(w.root, k[:], w.verifyOnce)
-		if err != nil {
-			return err
-		}
-		// A damaged header would have bbolt free the pages of other runs.
-		seg, _, err := w.segment(e)
-		if err != nil {
-			return err
-		}
-		if seg.key != k {
-			return errSegmentMissing
-		}
-		if e.flags == bucketFlag {
-			err = w.bucket.DeleteBucket(k[:])
-		} else {
-			err = w.bucket.Delete(k[:])
-		}
-		if err != nil {
+		if err := w.deleteSegment(k.at(offset)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (w *writer) deleteSegment(k key) error {
+	w.changed = true
+	e, err := w.seek(w.root, k[:], w.verifyOnce)
+	if err != nil {
+		return err
+	}
+	// A damaged header would have bbolt free the pages of other runs.
+	seg, _, err := w.segment(e)
+	if err != nil {
+		return err
+	}
+	if seg.key != k {
+		return errSegmentMissing
+	}
+	if e.flags == bucketFlag {
+		return w.bucket.DeleteBucket(k[:])
+	}
+	return w.bucket.Delete(k[:])
 }
 
 // verifyOnce checks a node before bbolt follows and copies it.
