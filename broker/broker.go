@@ -29,6 +29,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/listen"
 	"github.com/jpmq/jpmq/broker/internal/metrics"
+	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/server"
 	"github.com/jpmq/jpmq/persist"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -82,7 +83,8 @@ func (b *Broker) openCore() (err error) {
 	limits := b.cfg.Limits
 	b.core, err = core.Open(core.Config{
 		OpenLog: func(replay journal.Replay) (_ journal.Log, err error) {
-			if b.store, err = persist.Open(b.cfg.DataDir, persist.Options{MaxSize: limits.StoreSize, OnCommit: b.metrics.ObserveCommit}, replay); err != nil {
+			options := persist.Options{MaxSize: limits.StoreSize, OnCommit: b.metrics.ObserveCommit, LazyKind: record.KindBody}
+			if b.store, err = persist.Open(b.cfg.DataDir, options, replay); err != nil {
 				return nil, err
 			}
 			b.onClose(b.store.Close)

@@ -25,8 +25,16 @@ func TestSecuredBatchesFitAndReclaimMakesRoom(t *testing.T) {
 		m.Reclaim(cost, func(err error) { done <- err })
 		return <-done
 	}
-	first := fill()
-	if err := reclaim(); first*count*size < limit/2 || !errors.Is(err, ErrFull) {
+	// What the log holds counts for more than it takes once it is in the file.
+	first, err := fill(), reclaim()
+	for ; err == nil; err = reclaim() {
+		more := fill()
+		if more == 0 {
+			t.Fatal("reclaiming succeeded, and nothing fits")
+		}
+		first += more
+	}
+	if first*count*size < limit/2 || !errors.Is(err, ErrFull) {
 		t.Fatalf("%d batches fitted, and then reclaiming gave %v", first, err)
 	}
 
@@ -38,8 +46,8 @@ func TestSecuredBatchesFitAndReclaimMakesRoom(t *testing.T) {
 	if fill() == 0 {
 		t.Error("nothing fits in the room that was reclaimed")
 	}
-	if got := m.fileSize(); got > limit {
-		t.Errorf("the file has %d bytes, and the limit is %d", got, limit)
+	if got := m.Size(); got > limit {
+		t.Errorf("the store has %d bytes, and the limit is %d", got, limit)
 	}
 	m.reopen()
 }

@@ -122,8 +122,8 @@ func TestMaxSize(t *testing.T) {
 			m.drain(len(m.ids))
 			must(t, m.offer(1, 3<<20))
 			m.verify()
-			if m.fileSize() > limit {
-				t.Errorf("the file has %d bytes", m.fileSize())
+			if m.Size() > limit {
+				t.Errorf("the store has %d bytes", m.Size())
 			}
 		})
 	}
@@ -189,8 +189,8 @@ func TestFragmentedStoreStaysWithinMaxSize(t *testing.T) {
 			split = split || ok && c.stride < min(c.size(), maxChunk)
 		})
 	}
-	if m.fileSize() > limit || refused == 0 || !split {
-		t.Errorf("the file has %d bytes, after %d refusals; short runs used: %v", m.fileSize(), refused, split)
+	if m.Size() > limit || refused == 0 || !split {
+		t.Errorf("the store has %d bytes, after %d refusals; short runs used: %v", m.Size(), refused, split)
 	}
 	m.verify()
 	m.reopen()

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -39,17 +40,42 @@ func TestLedgerSurvivesPowerLoss(t *testing.T) {
 }
 
 func TestLedgerNoticesSkippedSyncs(t *testing.T) {
+	for _, name := range []string{"all", logName} {
+		t.Run(name, func(t *testing.T) {
+			r := newTrial(t)
+			r.disk = newDisk(t, r.dir)
+			r.duringTraffic()
+			if name == logName {
+				r.stopCleanly()
+				r.traffic(func(l *life) {
+					r.disk.deafenFile(call{file: filepath.Join(r.dir, logName)})
+					goal := r.progress.Load() + 200
+					await(t, "the clients to make progress", func() bool { return r.progress.Load() >= goal })
+					l.kill()
+				})
+			} else {
+				r.disk.deafen()
+				r.duringTraffic()
+			}
+			r.disk.losePower(r.random, 0)
+			b := r.settle()
+			if len(b.classes[lost]) == 0 {
+				t.Errorf("the ledger missed the loss:\n%v", b)
+			}
+			t.Logf("as it should, the ledger found:\n%s", strings.Join(b.faults(), "\n"))
+		})
+	}
+}
+
+// If checkpoints skip their syncs, the log is reused over what the file never got.
+func TestSkippedSyncsOfCheckpointsAreNoticed(t *testing.T) {
 	r := newTrial(t)
 	r.disk = newDisk(t, r.dir)
 	r.duringTraffic()
-	r.disk.deafen()
-	r.duringTraffic()
+	r.disk.deafenFile(call{file: filepath.Join(r.dir, storeName)})
+	r.traffic(func(l *life) { l.aim.Store(&aim{inRecycling, 40}) })
 	r.disk.losePower(r.random, 0)
-	b := r.settle()
-	if len(b.classes[lost]) == 0 {
-		t.Errorf("the ledger missed the loss:\n%v", b)
-	}
-	t.Logf("as it should, the ledger found:\n%s", strings.Join(b.faults(), "\n"))
+	wantText(t, jpmq(t, 1, "check", r.dir), "the log fails its checksum", "are lost")
 }
 
 // A trial runs a workload against one life of the broker after another.
@@ -76,8 +102,9 @@ func newTrial(t *testing.T) *trial {
 // even a short run has them all.
 func (r *trial) crash(turn int) {
 	[]func(){
-		r.atCallOfRecovery, r.duringTraffic, r.duringCompaction, r.duringTraffic, r.duringStartUp, r.duringTraffic,
-		r.duringCompaction, r.duringOfflineCompaction, r.duringTraffic, r.duringCompaction, r.atCallOfRecovery, r.duringTraffic,
+		r.atCallOfRecovery, r.duringTraffic, r.during(inCheckpoint, 24), r.during(inRecycling, 12), r.duringStartUp,
+		r.during(inCompaction, 4), r.duringOfflineCompaction, r.during(inAppend, 12), r.duringUpgrade,
+		r.during(inLogSetUp, 6), r.duringStop, r.during(inRecycling, 12),
 	}[turn%12]()
 }
 
@@ -86,22 +113,37 @@ type life struct {
 	*process
 	calls      atomic.Int64
 	killAtCall atomic.Int64 // 0 for never
-	// The first compacting commit after this is set dies at that call from its start.
-	killInCompaction atomic.Int64
+	aim        atomic.Pointer[aim]
+	occasion   string // for the tally, if the phase of the last call does not say it
 
 	// These belong to the supervisor until the process has exited.
-	watch            commitWatch
-	killedCompacting bool
+	watch    phaseWatch
+	killedIn phase // if it was killed at a call
+}
+
+// An aim is to kill a process at its nth call from now that is in some phase.
+type aim struct {
+	phase phase
+	n     int
+}
+
+// hits counts a call, and reports whether it is the one.
+func (a *aim) hits(p phase) bool {
+	if a == nil || a.phase != p {
+		return false
+	}
+	a.n--
+	return a.n == 0
 }
 
 func (r *trial) launch(killAtCall int, args ...string) *life {
 	l := new(life)
 	l.killAtCall.Store(int64(killAtCall))
 	l.process = launch(r.t, func(p *process, c call) answer {
-		l.watch.see(c)
-		aimed := l.watch.compacting && l.killInCompaction.Load() > 0 && l.killInCompaction.Add(-1) == 0
+		phase := l.watch.see(c)
+		aimed := l.aim.Load().hits(phase)
 		if l.calls.Add(1) == l.killAtCall.Load() || aimed {
-			l.killedCompacting = l.watch.compacting
+			l.killedIn = phase
 			p.kill()
 			return 0
 		}
@@ -123,8 +165,10 @@ func (r *trial) bury(l *life) {
 	}
 	r.count("kills")
 	switch {
-	case l.killedCompacting:
-		r.count(inCompaction)
+	case l.occasion != "":
+		r.count(l.occasion)
+	case l.address() != "" && l.killedIn != "":
+		r.count(l.killedIn)
 	case l.address() != "":
 		r.count(inTraffic)
 	case l.calls.Load() > 0: // opening the store starts with a sync
@@ -136,7 +180,8 @@ func (r *trial) bury(l *life) {
 
 const (
 	inTraffic           = "kills at a random moment of traffic"
-	inCompaction        = "kills inside a commit that was compacting"
+	inStop              = "kills during a clean stop"
+	inUpgrade           = "kills during an upgrade from format 1"
 	inRecovery          = "kills during recovery"
 	inOfflineCompaction = "kills during jpmq compact"
 
@@ -148,7 +193,7 @@ const (
 )
 
 func (r *trial) atCallOfRecovery() {
-	const fewestCalls = 6 // two syncs to open, then a commit of two writes and two syncs
+	const fewestCalls = 5 // three syncs to open, then an append and its sync
 	r.bury(r.launch(1+r.random.IntN(fewestCalls), r.args...))
 }
 
@@ -166,19 +211,58 @@ func (r *trial) duringTraffic() {
 	})
 }
 
-func (r *trial) duringCompaction() {
-	r.traffic(func(l *life) { l.killInCompaction.Store(1 + r.random.Int64N(12)) })
+// during returns a crash at one of the next few calls in a phase.
+func (r *trial) during(p phase, calls int) func() {
+	return func() {
+		if p == inAppend || p == inLogSetUp {
+			r.stopCleanly() // so that the log is new and small
+		}
+		r.traffic(func(l *life) { l.aim.Store(&aim{p, 1 + r.random.IntN(calls)}) })
+	}
+}
+
+// duringStop kills a broker in the last checkpoint, or in the commit that ends its log.
+func (r *trial) duringStop() {
+	const fewestCalls = 8 // two commits, each of two writes and two syncs
+	l := r.launchAndListen()
+	l.occasion = inStop
+	l.aim.Store(&aim{inCheckpoint, 1 + r.random.IntN(fewestCalls)})
+	check(r.t, l.cmd.Process.Signal(syscall.SIGTERM))
+	if code := l.wait(); l.killed.Load() {
+		r.bury(l)
+	} else if code != 0 {
+		r.t.Fatalf("the broker did not stop cleanly:\n%s", l.output())
+	}
+}
+
+func (r *trial) duringUpgrade() {
+	const fewestCalls = 13 // two syncs to open, five writes and two syncs for the log, and a commit
+	r.stopCleanly()
+	revertToFormat1(r.t, r.dir)
+	if r.disk != nil {
+		r.disk.settle()
+	}
+	l := r.launch(1+r.random.IntN(fewestCalls), r.args...)
+	l.occasion = inUpgrade
+	r.bury(l)
+}
+
+func (r *trial) stopCleanly() { r.launchAndListen().stop() }
+
+func (r *trial) launchAndListen() *life {
+	l := r.launch(0, r.args...)
+	if l.address() == "" {
+		r.t.Fatalf("the broker did not recover:\n%s", l.output())
+	}
+	return l
 }
 
 // traffic lets the clients get some work done, however slow the machine, and then calls strike.
 func (r *trial) traffic(strike func(*life)) {
 	began := time.Now()
-	l := r.launch(0, r.args...)
+	l := r.launchAndListen()
 	address := l.address()
 	r.startUp = time.Since(began)
-	if address == "" {
-		r.t.Fatalf("the broker did not recover:\n%s", l.output())
-	}
 	goal := r.progress.Load() + 100 + r.random.Int64N(900)
 	wait := r.start(l.process, address, r.random)
 	defer wait()
@@ -216,7 +300,8 @@ func (r *trial) wantBalanced() {
 		r.t.Error(fault)
 	}
 	for _, what := range []string{
-		inTraffic, inCompaction, inRecovery, "commits over $txn", "commits by the coordinator",
+		inTraffic, inAppend, inRecycling, inLogSetUp, inCheckpoint, inCompaction, inRecovery, inStop, inUpgrade,
+		"commits over $txn", "commits by the coordinator",
 		"resends to the exactly-once queue", "scheduled messages", "retries", "deliveries in groups",
 		publishes, operatorMoves, deadByRejection, deadByFailures, deadByExpiry,
 	} {

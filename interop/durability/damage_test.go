@@ -6,12 +6,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -137,6 +137,26 @@ func TestFlippedBitWhileServing(t *testing.T) {
 	wantText(t, jpmq(t, 1, "check", dir), `queue "q"`, "1 known to be lost")
 }
 
+// No later append vouches for the last one, and still it must not pass for a torn one.
+func TestFlippedBitInTheLastAppend(t *testing.T) {
+	dir := t.TempDir()
+	p, c := serve(t, nil, dir)
+	s := sample{ids: append(c.fill("q", "a", 20, 100), c.fill("q", "last", 1, 100)...)}
+	check(t, c.err)
+	p.kill()
+	p.wait()
+	var err error
+	s.file, err = os.ReadFile(filepath.Join(dir, logName))
+	check(t, err)
+	check(t, os.WriteFile(filepath.Join(dir, logName), s.flipped(s.bodyOf("last")+20, 3), 0o600))
+
+	report, saved := s.wantRefusal(t, dir)
+	wantText(t, report, "the log fails its checksum", "21 unaffected")
+	if !slices.Equal(saved, s.ids) {
+		t.Errorf("the salvage saved %q", saved)
+	}
+}
+
 func TestTruncatedFile(t *testing.T) {
 	s := newSample(t)
 	for _, size := range []int{0, 100, pageSize, 2*pageSize + 1, len(s.file) / 3, len(s.file) / 2, len(s.file) - 3*pageSize} {
@@ -157,8 +177,8 @@ func TestTruncatedFile(t *testing.T) {
 	}
 }
 
-// The broker stops if a commit needs a page that is gone, and otherwise goes on
-// without the messages that it cannot read.
+// The broker stops if a checkpoint needs a page that is gone, at the latest when it is asked
+// to. Until then it goes on without the messages that it cannot read.
 func TestFileTruncatedWhileServing(t *testing.T) {
 	s := newSample(t)
 	for _, size := range []int{0, 2 * pageSize, len(s.file) / 2} {
@@ -178,8 +198,9 @@ func TestFileTruncatedWhileServing(t *testing.T) {
 				c.close()
 			}
 			if accepted {
-				p.stop()
-			} else if code := p.wait(); code != 1 {
+				_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have stopped by itself
+			}
+			if code := p.wait(); code != 1 && (code != 0 || !accepted) {
 				t.Errorf("got exit code %d, want 1", code)
 			}
 			wantText(t, p.output(), "damaged", "jpmq check")
@@ -195,9 +216,7 @@ func TestNewerFormat(t *testing.T) {
 	file := newSample(t).file
 	for s := range segments(file) {
 		if s.class() == 'h' {
-			head := s.payload()
-			binary.LittleEndian.PutUint32(head[4:], 99)
-			binary.LittleEndian.PutUint32(head, crc32.Checksum(head[4:], crc32.MakeTable(crc32.Castagnoli)))
+			setVersion(s.payload(), 99)
 		}
 	}
 	dir := folderWith(t, file)

@@ -33,6 +33,7 @@ type file struct {
 	handle  *os.File // keeps the inode's number from being reused
 	synced  []byte
 	pending []call
+	deaf    bool
 }
 
 // newDisk takes what dir holds as synced.
@@ -106,6 +107,15 @@ func (d *disk) deafen() {
 	d.deaf = true
 }
 
+// deafenFile is deafen for the file of one call.
+func (d *disk) deafenFile(c call) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if f := d.lookUp(c.file); f != nil {
+		f.deaf = true
+	}
+}
+
 // serve plays the disk's part in a call. A sync stores nothing until its very
 // end, and so nothing if its process is killed first.
 func (d *disk) serve(p *process, c call) answer {
@@ -123,7 +133,7 @@ func (d *disk) serve(p *process, c call) answer {
 	time.Sleep(latency)
 	d.mu.Lock()
 	switch {
-	case d.deaf || p.killed.Load():
+	case d.deaf || f != nil && f.deaf || p.killed.Load():
 	case f != nil:
 		f.synced, f.pending = f.image(f.size(), func() bool { return true }), nil
 	case sameFile(c.file, d.dir):
@@ -205,6 +215,11 @@ func (d *disk) losePower(random *rand.Rand, chance float64) {
 	for name, image := range images {
 		check(d.t, os.WriteFile(filepath.Join(d.dir, name), image, 0o600))
 	}
+	d.settle()
+}
+
+// settle takes what the folder holds now as synced.
+func (d *disk) settle() {
 	d.release()
 	d.deaf = false
 	d.adopt()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"unsafe"
 
@@ -16,6 +17,8 @@ import (
 type call struct {
 	thread int
 	file   string // a path that leads to the open file
+	name   string // of that file in its folder
+	fd     int
 	sync   bool
 
 	offset int64
@@ -101,6 +104,8 @@ func answerOne(listener int, decide func(call) answer) error {
 		return err
 	}
 	c := call{thread: int(n.pid), file: fmt.Sprintf("/proc/%d/fd/%d", n.pid, n.args[0]), sync: n.number != unix.SYS_PWRITE64}
+	target, _ := os.Readlink(c.file) // the process may have been killed
+	c.name, c.fd = filepath.Base(target), int(n.args[0])
 	if !c.sync && n.args[2] > 0 {
 		c.data, c.offset = make([]byte, n.args[2]), int64(n.args[3])
 		local := []unix.Iovec{{Base: &c.data[0]}}

@@ -88,7 +88,7 @@ func TestFullStore(t *testing.T) {
 		dir := t.TempDir()
 		fillAndDrain(t, dir, "--max-store-size", "--max-store-size", "4MiB")
 		if size := storeSize(t, dir); size > 4*mib {
-			t.Errorf("the file has grown to %d bytes", size)
+			t.Errorf("the store has grown to %d bytes", size)
 		}
 	})
 	t.Run("on a full disk", func(t *testing.T) { fillAndDrain(t, smallDisk(t), "no space left") })

@@ -134,7 +134,7 @@ func TestRefusals(t *testing.T) {
 		"not a jpmq backup":     []byte(`{"id": 1}`),
 		"compressed with gzip":  []byte("\x1f\x8b\x08"),
 		"goes on past its end":  append(slices.Clone(backup), '\n'),
-		"backup of version 2":   withHeader(header{2, h.taken, h.users, h.records}),
+		"backup of version 3":   withHeader(header{3, h.taken, h.users, h.records}),
 		"header is malformed":   withHeader(header{1, h.taken, -1, h.records}),
 		"cut short":             withHeader(header{1, h.taken, h.users, 1 << 50}),
 		"users.json is damaged": resealed(bytes.Replace(backup, []byte(`"users"`), []byte(`"usurp"`), 1)),

@@ -16,7 +16,7 @@ import (
 // those three.
 const (
 	magic   = "JPMQ backup\n"
-	version = 1
+	version = 2
 
 	headerSize = len(magic) + 4 + 3*8 + 4
 	maxPart    = 1 << 60

@@ -62,7 +62,7 @@ func (m *Metrics) Watch(core *core.Core, store *persist.Store, amqp *server.Serv
 			prometheus.GaugeOpts{Name: "build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version}},
 			func() float64 { return 1 }),
 		gauge("connections", "Open AMQP connections.", func() float64 { return float64(amqp.ConnectionCount()) }),
-		gauge("store_bytes", "Size of the store's file.", func() float64 { return float64(store.Size()) }),
+		gauge("store_bytes", "Size of the store's file and its log.", func() float64 { return float64(store.Size()) }),
 		gauge("store_full", "1 while the store has no room for sends.", func() float64 {
 			if store.Room(0) != nil {
 				return 1

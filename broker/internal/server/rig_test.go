@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,7 +87,7 @@ func (r *rig) open() {
 	cfg.SpoolDir = cmp.Or(cfg.SpoolDir, r.dir)
 	cfg.core.Log = cfg.Log
 	cfg.core.OpenLog = func(replay journal.Replay) (_ journal.Log, err error) {
-		store.Store, err = persist.Open(r.dir, persist.Options{}, replay)
+		store.Store, err = persist.Open(r.dir, persist.Options{OnCommit: func(int, time.Duration) { store.syncs.Add(1) }}, replay)
 		return store, err
 	}
 	var err error
@@ -167,6 +168,7 @@ func (r *rig) wantWaiting(address, names string) []*delivery {
 // A gatedStore holds proposals back while it is stalled, as a slow disk would.
 type gatedStore struct {
 	*persist.Store
+	syncs atomic.Int64
 
 	mu       sync.Mutex
 	stalled  bool

@@ -1,10 +1,7 @@
 package server_test
 
 import (
-	"path/filepath"
 	"testing"
-
-	"go.etcd.io/bbolt"
 
 	"github.com/jpmq/jpmq/amqp/codec"
 )
@@ -248,14 +245,7 @@ func TestOpenTransactionDelaysNoConsumerOfOtherMessages(t *testing.T) {
 func TestCommitsOfManyConnectionsShareSyncs(t *testing.T) {
 	const connections = 40
 	r := start(t)
-	syncs := func() (n int) {
-		db, err := bbolt.Open(filepath.Join(r.snapshot(), "jpmq.db"), 0, &bbolt.Options{ReadOnly: true})
-		check(t, err)
-		defer db.Close()
-		check(t, db.View(func(tx *bbolt.Tx) error { n = tx.ID(); return nil }))
-		return n
-	}
-	before := syncs()
+	before := r.store.syncs.Load()
 	commits := map[*link]uint32{}
 	for range connections {
 		p := r.dial()
@@ -270,7 +260,7 @@ func TestCommitsOfManyConnectionsShareSyncs(t *testing.T) {
 		want(t, "outcome", c.outcome(id), accepted)
 	}
 	want(t, "messages", len(r.waiting("plain")), connections)
-	if n := syncs() - before; n < 1 || n > connections/2 {
+	if n := r.store.syncs.Load() - before; n < 1 || n > connections/2 {
 		t.Errorf("%d commits took %d writes", connections, n)
 	}
 }
