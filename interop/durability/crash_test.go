@@ -40,40 +40,43 @@ func TestLedgerSurvivesPowerLoss(t *testing.T) {
 }
 
 func TestLedgerNoticesSkippedSyncs(t *testing.T) {
-	for _, name := range []string{"all", logName} {
-		t.Run(name, func(t *testing.T) {
-			r := newTrial(t)
-			r.disk = newDisk(t, r.dir)
-			r.duringTraffic()
-			if name == logName {
-				r.stopCleanly()
-				r.traffic(func(l *life) {
-					r.disk.deafenFile(call{file: filepath.Join(r.dir, logName)})
-					goal := r.progress.Load() + 200
-					await(t, "the clients to make progress", func() bool { return r.progress.Load() >= goal })
-					l.kill()
-				})
-			} else {
-				r.disk.deafen()
-				r.duringTraffic()
-			}
-			r.disk.losePower(r.random, 0)
-			b := r.settle()
-			if len(b.classes[lost]) == 0 {
-				t.Errorf("the ledger missed the loss:\n%v", b)
-			}
-			t.Logf("as it should, the ledger found:\n%s", strings.Join(b.faults(), "\n"))
-		})
-	}
-}
-
-// If checkpoints skip their syncs, the log is reused over what the file never got.
-func TestSkippedSyncsOfCheckpointsAreNoticed(t *testing.T) {
 	r := newTrial(t)
 	r.disk = newDisk(t, r.dir)
 	r.duringTraffic()
-	r.disk.deafenFile(call{file: filepath.Join(r.dir, storeName)})
-	r.traffic(func(l *life) { l.aim.Store(&aim{inRecycling, 40}) })
+	r.disk.deafen()
+	r.duringTraffic()
+	r.disk.losePower(r.random, 0)
+	r.wantLoss()
+}
+
+// Checkpoints then go ahead of the log, which can leave the store damaged as well.
+func TestLedgerNoticesSkippedSyncsOfTheLog(t *testing.T) {
+	r := newTrial(t)
+	r.disk = newDisk(t, r.dir)
+	r.traffic(nil, func(l *life) {
+		r.disk.deafenFile(logName)
+		goal := r.progress.Load() + 500
+		await(t, "the clients to make progress", func() bool { return r.progress.Load() >= goal })
+		l.aim.Store(&aim{inRecycling, 20}) // so that some appends come after the last checkpoint
+	})
+	r.disk.losePower(r.random, 0)
+	damaged := t.TempDir()
+	check(t, os.CopyFS(damaged, os.DirFS(r.dir)))
+	check(t, os.RemoveAll(r.dir))
+	jpmq(t, 0, "check", damaged, "--salvage", r.dir)
+	r.wantLoss()
+}
+
+// The log is then reused over what the file never got.
+func TestSkippedSyncsOfCheckpointsAreNoticed(t *testing.T) {
+	const callsInALap = 2 * mib / pageSize // at most, of the log that this limit allows
+	r := newTrial(t)
+	r.args = append(r.args, "--max-store-size", "16MiB")
+	r.disk = newDisk(t, r.dir)
+	r.traffic(nil, func(l *life) {
+		r.disk.deafenFile(storeName)
+		l.aim.Store(&aim{inRecycling, callsInALap + 20})
+	})
 	r.disk.losePower(r.random, 0)
 	wantText(t, jpmq(t, 1, "check", r.dir), "the log fails its checksum", "are lost")
 }
@@ -103,8 +106,8 @@ func newTrial(t *testing.T) *trial {
 func (r *trial) crash(turn int) {
 	[]func(){
 		r.atCallOfRecovery, r.duringTraffic, r.during(inCheckpoint, 24), r.during(inRecycling, 12), r.duringStartUp,
-		r.during(inCompaction, 4), r.duringOfflineCompaction, r.during(inAppend, 12), r.duringUpgrade,
-		r.during(inLogSetUp, 6), r.duringStop, r.during(inRecycling, 12),
+		r.during(inCompaction, 4), r.duringOfflineCompaction, r.onANewLog(inAppend, 60), r.duringUpgrade,
+		r.onANewLog(inLogSetUp, 7), r.duringStop, r.during(inRecycling, 12),
 	}[turn%12]()
 }
 
@@ -205,7 +208,7 @@ func (r *trial) duringStartUp() {
 }
 
 func (r *trial) duringTraffic() {
-	r.traffic(func(l *life) {
+	r.traffic(nil, func(l *life) {
 		time.Sleep(time.Duration(r.random.Int64N(int64(5 * time.Millisecond))))
 		l.kill()
 	})
@@ -214,10 +217,15 @@ func (r *trial) duringTraffic() {
 // during returns a crash at one of the next few calls in a phase.
 func (r *trial) during(p phase, calls int) func() {
 	return func() {
-		if p == inAppend || p == inLogSetUp {
-			r.stopCleanly() // so that the log is new and small
-		}
-		r.traffic(func(l *life) { l.aim.Store(&aim{p, 1 + r.random.IntN(calls)}) })
+		r.traffic(nil, func(l *life) { l.aim.Store(&aim{p, 1 + r.random.IntN(calls)}) })
+	}
+}
+
+// onANewLog is like during, for a phase that only a new log is sure to go through.
+func (r *trial) onANewLog(p phase, calls int) func() {
+	return func() {
+		r.stopCleanly()
+		r.traffic(&aim{p, 1 + r.random.IntN(calls)}, func(*life) {})
 	}
 }
 
@@ -258,11 +266,13 @@ func (r *trial) launchAndListen() *life {
 }
 
 // traffic lets the clients get some work done, however slow the machine, and then calls strike.
-func (r *trial) traffic(strike func(*life)) {
+// An early aim, if not nil, holds from their start.
+func (r *trial) traffic(early *aim, strike func(*life)) {
 	began := time.Now()
 	l := r.launchAndListen()
 	address := l.address()
 	r.startUp = time.Since(began)
+	l.aim.Store(early)
 	goal := r.progress.Load() + 100 + r.random.Int64N(900)
 	wait := r.start(l.process, address, r.random)
 	defer wait()
@@ -291,6 +301,14 @@ func (r *trial) settle() balance {
 	check(r.t, c.err)
 	p.stop()
 	return r.balance()
+}
+
+func (r *trial) wantLoss() {
+	b := r.settle()
+	if len(b.classes[lost]) == 0 {
+		r.t.Errorf("the ledger missed the loss:\n%v", b)
+	}
+	r.t.Logf("as it should, the ledger found:\n%s", strings.Join(b.faults(), "\n"))
 }
 
 func (r *trial) wantBalanced() {

@@ -76,12 +76,12 @@ func (d *disk) list() map[string]*file {
 
 // lookUp returns nil for a folder, and for the file of a process that is gone.
 func (d *disk) lookUp(path string) *file {
-	handle, err := os.Open(path)
+	handle, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil
 	}
 	info, err := handle.Stat()
-	if err != nil || info.IsDir() {
+	if err != nil {
 		handle.Close()
 		return nil
 	}
@@ -107,13 +107,11 @@ func (d *disk) deafen() {
 	d.deaf = true
 }
 
-// deafenFile is deafen for the file of one call.
-func (d *disk) deafenFile(c call) {
+// deafenFile is deafen for one file.
+func (d *disk) deafenFile(name string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if f := d.lookUp(c.file); f != nil {
-		f.deaf = true
-	}
+	d.lookUp(filepath.Join(d.dir, name)).deaf = true
 }
 
 // serve plays the disk's part in a call. A sync stores nothing until its very
@@ -124,6 +122,8 @@ func (d *disk) serve(p *process, c call) answer {
 	f := d.lookUp(c.file)
 	if !c.sync {
 		if f != nil {
+			// Another thread's sync, or a kill, may come before the caller has made the write.
+			_, _ = f.handle.WriteAt(c.data, c.offset) // the caller gets any error for itself
 			f.pending = append(f.pending, c)
 		}
 		return proceed

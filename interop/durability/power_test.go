@@ -390,7 +390,7 @@ func TestFailedWriteOrSyncStopsTheBroker(t *testing.T) {
 			var countdown atomic.Int64
 			p, c := serve(t, func(p *process, c call) answer {
 				if c.name == tc.name && c.sync == tc.sync && countdown.Load() > 0 && countdown.Add(-1) == 0 {
-					d.deafenFile(c)
+					d.deafenFile(c.name)
 					return tc.errno
 				}
 				return d.serve(p, c)

@@ -127,8 +127,11 @@ func (s *shift) run(work worker) error {
 
 func (s *shift) newItem(l *ledger, prefix string) item {
 	size := 20 + s.random.IntN(1500)
-	if s.random.IntN(200) == 0 {
+	switch s.random.IntN(600) {
+	case 0, 1:
 		size = 100_000 // more than a chunk, and than a frame
+	case 2:
+		size = 300_000 // too much for a new log: it goes straight to the file, and the log grows
 	}
 	it := l.open(prefix, size)
 	it.Lane = s.random.IntN(lanes)
