@@ -106,7 +106,7 @@ func newTrial(t *testing.T) *trial {
 func (r *trial) crash(turn int) {
 	[]func(){
 		r.atCallOfRecovery, r.duringTraffic, r.during(inCheckpoint, 24), r.during(inRecycling, 12), r.duringStartUp,
-		r.during(inCompaction, 4), r.duringOfflineCompaction, r.onANewLog(inAppend, 60), r.duringUpgrade,
+		r.duringCompaction, r.duringOfflineCompaction, r.onANewLog(inAppend, 60), r.duringUpgrade,
 		r.onANewLog(inLogSetUp, 7), r.duringStop, r.during(inRecycling, 12),
 	}[turn%12]()
 }
@@ -227,6 +227,22 @@ func (r *trial) onANewLog(p phase, calls int) func() {
 		r.stopCleanly()
 		r.traffic(&aim{p, 1 + r.random.IntN(calls)}, func(*life) {})
 	}
+}
+
+// duringCompaction first puts so much in the file that taking it calls for compaction.
+// What workers take soon after it is sent dies in the log, and leaves no holes.
+func (r *trial) duringCompaction() {
+	const fewestCalls = 4 // of a commit
+	live := 0
+	for _, data := range recordsOf(r.t, r.dir) {
+		live += len(data)
+	}
+	l := r.launchAndListen()
+	c := l.connect()
+	r.fillBacklog(c, live+4*mib)
+	check(r.t, c.err)
+	l.stop()
+	r.traffic(&aim{inCompaction, 1 + r.random.IntN(fewestCalls)}, func(*life) {})
 }
 
 // duringStop kills a broker in the last checkpoint, or in the commit that ends its log.

@@ -21,6 +21,8 @@ const (
 	maxDelay   = 2 * retryDelay // of a scheduled message
 	// Nobody takes this lane until the end, so that chunks stay sparse and need compacting.
 	staleLane = 99
+	// This lane is filled only while the workers are away, and so it reaches the file.
+	backlogLane = 98
 )
 
 var workloadDefinitions = fmt.Sprintf(`
@@ -71,6 +73,7 @@ func (w *workload) workers() []worker {
 	return []worker{
 		w.produce("work", w.someStale), w.produce("work", w.someStale), w.produce("work", w.someStale),
 		w.consume("work?sp=lane < 2", nil), w.consume("work?sp=lane IN (2, 3)&of=rank ASC", nil),
+		w.consume(fmt.Sprint("work?sp=lane = ", backlogLane), nil),
 
 		w.produce("inbox", nil), w.produce("inbox", nil),
 		w.moveByName("inbox?sp=lane <> 0"), w.moveByCoordinator("inbox?sp=lane <> 1"),
@@ -166,6 +169,21 @@ func (w *workload) produce(queue string, adjust func(*shift, *item, *goamqp.Mess
 func (w *workload) someStale(s *shift, it *item, _ *goamqp.Message) {
 	if s.random.IntN(10) == 0 {
 		it.Lane = staleLane
+	}
+}
+
+// fillBacklog sends that many bytes for the workers to take, with stale messages in between.
+func (w *workload) fillBacklog(c *client, bytes int) {
+	const size = 25_000
+	var items []item
+	for range bytes/size + 1 {
+		taken, stale := w.open("work", size), w.open("work", 20)
+		taken.Lane, stale.Lane = backlogLane, staleLane
+		items = append(items, taken, stale)
+	}
+	c.expect(c.send("work", "", items...)...)
+	for _, it := range items {
+		w.sent(it.ID, confirmed)
 	}
 }
 
