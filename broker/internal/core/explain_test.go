@@ -49,6 +49,7 @@ func TestExplainForeseesAttach(t *testing.T) {
 		{at("q").where("n > 2"), admin.NoRoom},
 		{at("q").where("key = 'c'"), admin.ByView},
 	} {
+		r.must(r.Sync()) // the last Attach may have made a queue
 		views, lastID := r.viewCount(), r.disk.LastID()
 		got := r.explain(admin.Question{Name: c.req.Name, Type: c.req.Type, SP: c.req.SP, OF: c.req.OF}).Plan.Strategy
 		if got != c.want || r.viewCount() != views || r.disk.LastID() != lastID {

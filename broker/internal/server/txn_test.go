@@ -245,6 +245,7 @@ func TestOpenTransactionDelaysNoConsumerOfOtherMessages(t *testing.T) {
 func TestCommitsOfManyConnectionsShareSyncs(t *testing.T) {
 	const connections = 40
 	r := start(t)
+	r.store.stall()
 	before := r.store.syncs.Load()
 	commits := map[*link]uint32{}
 	for range connections {
