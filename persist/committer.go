@@ -196,21 +196,33 @@ func (s *Store) awaitLog(log *wal.Log, weight int64) {
 
 // commitToLog appends a group as one entry, and then applies that.
 func (s *Store) commitToLog(log *wal.Log, group []proposal, size entrySize) error {
-	start, before := time.Now(), s.overlay.backlog()
+	start, lastID := time.Now(), s.LastID()
 	if err := s.Err(); err != nil {
 		return err
 	}
-	if err := checkRecords(group, before.last.lastID); err != nil {
+	if err := checkRecords(group, lastID); err != nil {
 		return err
 	}
 	e := newEntry(size.payload())
-	e.payload = appendPayload(e.payload, group, before.last.lastID)
+	e.payload = appendPayload(e.payload, group, lastID)
 	index, term := log.Last()
 	if err := log.Append(wal.Entry{Index: index + 1, Term: term, Data: e.payload}); err != nil {
 		return writeFailed(err)
 	}
+	if err := s.applyEntry(log, e, index+1); err != nil {
+		return err
+	}
+	if s.onCommit != nil {
+		s.onCommit(size.changes, time.Since(start))
+	}
+	return nil
+}
 
-	lastID, err := s.overlay.apply(e, index+1)
+// applyEntry makes an entry of the log readable, and lets checkpoints cover it. The
+// entry must be committed: from here on it cannot be cut off.
+func (s *Store) applyEntry(log *wal.Log, e *entry, index uint64) error {
+	before := s.overlay.backlog()
+	lastID, err := s.overlay.apply(e, index)
 	if err != nil {
 		return err
 	}
@@ -219,9 +231,6 @@ func (s *Store) commitToLog(log *wal.Log, group []proposal, size entrySize) erro
 	first := after.weight == after.last.weight-before.last.weight // it starts the wait for a quiet time
 	if first || after.weight >= log.Capacity()/2 || s.space.isLow(s.overlay.owed.Load()) {
 		s.wakeCheckpointer()
-	}
-	if s.onCommit != nil {
-		s.onCommit(size.changes, time.Since(start))
 	}
 	return nil
 }

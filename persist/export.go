@@ -95,24 +95,36 @@ type spool struct {
 }
 
 func (sp *spool) fill(r *Reader) error {
-	dir := sp.store.dir
+	found, err := r.scan()
+	if err != nil {
+		return err
+	}
+	sp.size = exportHeader + found.index.liveBytes
+	return found.writeExport(sp, sp.store.dir)
+}
+
+// scan reads the structure of the file as a reader that has begun sees it.
+func (r *Reader) scan() (*scan, error) {
 	found := &scan{commit: r.txID, walk: newWalk(r.image)}
 	found.visit(r.root, nil, allKeys, 0)
 	if err := found.decode(); err != nil {
-		return err
+		return nil, err
 	}
 	if len(found.corruptions) > 0 {
-		return damaged(dir, found.corruptions[0])
+		return nil, damaged(r.store.dir, found.corruptions[0])
 	}
-	sp.size = exportHeader + found.index.liveBytes
+	return found, nil
+}
 
-	w := bufio.NewWriterSize(sp, spoolBuffer) // it keeps its first error
+// writeExport streams the live records of the store in dir straight from its file.
+func (s *scan) writeExport(to io.Writer, dir string) error {
+	w := bufio.NewWriterSize(to, spoolBuffer) // it keeps its first error
 	header := le.AppendUint32(nil, formatVersion)
-	header = le.AppendUint64(header, found.head.lastID)
-	header = le.AppendUint64(header, found.head.applied)
+	header = le.AppendUint64(header, s.head.lastID)
+	header = le.AppendUint64(header, s.head.applied)
 	_, _ = w.Write(header)
 	var previous uint64
-	err := found.replayWith(new(overlay), func(id uint64, kind byte, data []byte) error {
+	err := s.replayWith(new(overlay), func(id uint64, kind byte, data []byte) error {
 		header = binary.AppendUvarint(header[:0], id-previous)
 		header = append(binary.AppendUvarint(header, uint64(len(data))), kind)
 		previous = id
