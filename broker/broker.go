@@ -156,7 +156,7 @@ func (b *Broker) serveAMQP() error {
 		Core: b.core, Users: b.users, Log: b.log, TraceFrames: cfg.TraceFrames,
 		SpoolDir: cfg.DataDir, StoreSize: limits.StoreSize,
 		MessageSize: limits.MessageSize, PendingBytes: limits.PendingBytes, Connections: limits.Connections, Links: limits.Links,
-		HandshakeTimeout: limits.HandshakeTimeout, IdleTimeout: limits.IdleTimeout,
+		HandshakeTimeout: limits.HandshakeTimeout, IdleTimeout: limits.IdleTimeout, TransactionTimeout: limits.TransactionTimeout,
 	})
 	closing := make(chan struct{})
 	var watcher sync.WaitGroup

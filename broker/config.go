@@ -67,6 +67,9 @@ type Limits struct {
 
 	HandshakeTimeout time.Duration
 	IdleTimeout      time.Duration // after which a silent client is closed
+	// TransactionTimeout is how long after its first send or outcome a transaction is
+	// rolled back. By default it never is.
+	TransactionTimeout time.Duration
 }
 
 // DefaultLimits returns the limits that apply when none are set.
@@ -107,6 +110,7 @@ func (l Limits) complete() (Limits, error) {
 		settle(&l.StoreSize, d.StoreSize, endless, "--max-store-size"),
 		settle(&l.HandshakeTimeout, d.HandshakeTimeout, 24*time.Hour, "--handshake-timeout"),
 		settle(&l.IdleTimeout, d.IdleTimeout, 24*time.Hour, "--idle-timeout"),
+		settle(&l.TransactionTimeout, d.TransactionTimeout, 30*24*time.Hour, "--transaction-timeout"),
 	)
 	return l, err
 }

@@ -28,7 +28,7 @@ func ReplaceUser(dataDir, name, password string, rights Rights) error {
 	return auth.Replace(dataDir, name, password, auth.Rights(rights))
 }
 
-// RemoveUser removes a user, whose open connections lose all rights.
+// RemoveUser removes a user, whose open connections are closed.
 func RemoveUser(dataDir, name string) error {
 	return auth.Remove(dataDir, name)
 }

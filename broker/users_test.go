@@ -159,36 +159,44 @@ func TestRepliesNeedNoRights(t *testing.T) {
 }
 
 func TestRevokedRightsEndOnLiveLinks(t *testing.T) {
-	for name, revoke := range map[string]func(dir string) error{
-		"replaced": func(dir string) error { return broker.ReplaceUser(dir, "ann", "secret", broker.Rights{}) },
-		"removed":  func(dir string) error { return broker.RemoveUser(dir, "ann") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			dir, _, ann, root := withAnn(t, everything)
-			direct, relay, txn := ann.sender("q"), ann.sender(""), ann.sender("$txn")
-			ok(t, relay.Send(ann.ctx, relayed("q", "m"), nil))
-			queue, topic := ann.receiver("plain", &amqp.ReceiverOptions{Credit: 9}), ann.receiver("events", nil)
-			ok(t, root.send("plain", text("held")))
-			ann.expect(queue, "held")
-			ok(t, txn.Send(ann.ctx, control("begin", 0), nil))
-			ok(t, ann.send("staging", staged(text("staged"))))
+	dir, _, ann, root := withAnn(t, everything)
+	direct, relay, txn := ann.sender("q"), ann.sender(""), ann.sender("$txn")
+	ok(t, relay.Send(ann.ctx, relayed("q", "m"), nil))
+	queue, topic := ann.receiver("plain", &amqp.ReceiverOptions{Credit: 9}), ann.receiver("events", nil)
+	ok(t, root.send("plain", text("held")))
+	ann.expect(queue, "held")
+	ok(t, txn.Send(ann.ctx, control("begin", 0), nil))
+	ok(t, ann.send("staging", staged(text("staged"))))
 
-			ok(t, revoke(dir))
-			eventually(t, "the sender is refused", func() bool { return direct.Send(ann.ctx, text("m"), nil) != nil })
-			wantDenied(t, direct.Send(ann.ctx, text("m"), nil), "send")
-			wantDenied(t, relay.Send(ann.ctx, relayed("q", "m"), nil), "send")
-			wantText(t, txn.Send(ann.ctx, control("commit", 1), nil), "lacks the send right")
-			root.roundTrip("staging", "nothing came before")
+	ok(t, broker.ReplaceUser(dir, "ann", "secret", broker.Rights{}))
+	eventually(t, "the sender is refused", func() bool { return direct.Send(ann.ctx, text("m"), nil) != nil })
+	wantDenied(t, direct.Send(ann.ctx, text("m"), nil), "send")
+	wantDenied(t, relay.Send(ann.ctx, relayed("q", "m"), nil), "send")
+	wantText(t, txn.Send(ann.ctx, control("commit", 1), nil), "lacks the send right")
+	root.roundTrip("staging", "nothing came before")
 
-			for address, r := range map[string]*amqp.Receiver{"plain": queue, "events": topic} {
-				ok(t, root.send(address, text("secret")))
-				_, err := r.Receive(ann.ctx, nil)
-				wantDenied(t, err, "receive")
-			}
-			ok(t, ann.conn.Close())
-			if m := root.expect(root.receiver("plain", nil), "held"); m.Header.DeliveryCount != 0 {
-				t.Errorf("the delivery-count is %d", m.Header.DeliveryCount)
-			}
-		})
+	for address, r := range map[string]*amqp.Receiver{"plain": queue, "events": topic} {
+		ok(t, root.send(address, text("secret")))
+		_, err := r.Receive(ann.ctx, nil)
+		wantDenied(t, err, "receive")
 	}
+	ok(t, ann.conn.Close())
+	if m := root.expect(root.receiver("plain", nil), "held"); m.Header.DeliveryCount != 0 {
+		t.Errorf("the delivery-count is %d", m.Header.DeliveryCount)
+	}
+}
+
+func TestRemovingAUserClosesTheirConnections(t *testing.T) {
+	dir, _, ann, root := withAnn(t, everything)
+	queue := ann.receiver("plain", nil)
+	ok(t, root.send("plain", text("held")))
+	ann.expect(queue, "held")
+
+	ok(t, broker.RemoveUser(dir, "ann"))
+	ok(t, broker.AddUser(dir, "ann", "secret", everything)) // somebody else
+	if m := root.expect(root.receiver("plain", nil), "held"); m.Header.DeliveryCount != 0 {
+		t.Errorf("the delivery-count is %d", m.Header.DeliveryCount)
+	}
+	<-ann.conn.Done()
+	wantCondition(t, ann.conn.Err(), amqp.ErrCondUnauthorizedAccess, `the user "ann" was removed`)
 }

@@ -29,6 +29,7 @@ type limitFlags struct {
 	MaxStoreSize       size          `default:"${store_size}" help:"Size of the store; 0 is whatever the disk holds."`
 	HandshakeTimeout   positiveTime  `default:"${handshake_timeout}" help:"Time for a client to log in and open its connection."`
 	IdleTimeout        positiveTime  `default:"${idle_timeout}" help:"Silence after which a client is closed."`
+	TransactionTimeout optionalTime  `default:"0" help:"Time from a transaction's first send or outcome until it is rolled back; 0 is never."`
 }
 
 func limitDefaults() kong.Vars {
@@ -67,6 +68,8 @@ func (f *limitFlags) limits() broker.Limits {
 		StoreSize:        int64(f.MaxStoreSize),
 		HandshakeTimeout: time.Duration(f.HandshakeTimeout),
 		IdleTimeout:      time.Duration(f.IdleTimeout),
+
+		TransactionTimeout: time.Duration(f.TransactionTimeout),
 	}
 }
 
@@ -139,5 +142,17 @@ func (t *positiveTime) UnmarshalText(text []byte) error {
 		return fmt.Errorf("expected a duration above 0 such as 500ms, 10s or 2m, got %q", text)
 	}
 	*t = positiveTime(d)
+	return nil
+}
+
+// An optionalTime is a duration, or 0 for none.
+type optionalTime time.Duration
+
+func (t *optionalTime) UnmarshalText(text []byte) error {
+	d, err := time.ParseDuration(string(text))
+	if err != nil || d < 0 {
+		return fmt.Errorf("expected a duration such as 30s or 5m, or 0 for none, got %q", text)
+	}
+	*t = optionalTime(d)
 	return nil
 }

@@ -35,6 +35,7 @@ type commands struct {
 
 	Queues      queuesCmd      `cmd:"" group:"Operate" help:"List queues with their counts and rates."`
 	Consumers   consumersCmd   `cmd:"" group:"Operate" help:"List consumers with their SP and OF."`
+	Disconnect  disconnectCmd  `cmd:"" group:"Operate" help:"Close a connection, and return the messages that it holds."`
 	Definitions definitionsCmd `cmd:"" group:"Operate" help:"Print the definitions of a running broker."`
 	Explain     explainCmd     `cmd:"" group:"Operate" help:"Show an expression's type, value and cost."`
 	Move        moveCmd        `cmd:"" group:"Operate" help:"Move messages, or replay dead letters."`

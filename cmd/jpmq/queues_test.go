@@ -54,7 +54,7 @@ func TestQueuesAndConsumers(t *testing.T) {
 	o.api("queues", "news").shows("\n" + id + ` mine\u001b[2J\nforged `)
 	o.api("queues", "ordres").exits(1, `did you mean "orders"`)
 
-	o.api("consumers").shows(" CREDIT UNSETTLED ", "\nnews "+id+" ", ` 0 1 OrderMessage id <> '\u001b[2J' date ASC`+"\n")
+	o.api("consumers").shows(" CREDIT UNSETTLED ", " take 0 1 ", "\nnews "+id+" ", ` OrderMessage id <> '\u001b[2J' date ASC`+"\n")
 	if only := decoded[[]admin.Consumer](o.api("consumers", "orders", "--json")); len(only) != 1 || only[0].SP != "id <> '\x1b[2J'" {
 		t.Errorf("the consumers of orders: %+v", only)
 	}

@@ -35,7 +35,7 @@ func samples(v *kong.Value) (a, b string) {
 		return v.EnumSlice()[0], v.Default
 	case v.IsBool():
 		return "true", "false"
-	case v.Target.Type() == reflect.TypeFor[positiveTime]():
+	case v.Target.Type() == reflect.TypeFor[positiveTime](), v.Target.Type() == reflect.TypeFor[optionalTime]():
 		return "7s", "8s"
 	}
 	return "7", "8"

@@ -21,6 +21,7 @@ func IsTemporary(name string) bool { return strings.HasPrefix(name, TemporaryPre
 type Rights interface {
 	Name() string
 	May(right auth.Right, name string) bool
+	MaySome(right auth.Right) bool
 }
 
 // A Client is one connection or request. Its address is its identity.

@@ -59,81 +59,120 @@ type Message struct {
 	Dead                   bool
 	DeadReason, DeadFrom   string
 	DeadSubscription       string
+	Died                   int64
+	Hold                   *core.Hold // if a consumer has it, and the reader may see that consumer
 
 	Message []byte // with the annotations that consumers added
 	Omitted error  // why Message is nil
 }
 
+// spareCandidates is how many more than a page's worth the first search finds, since
+// consumers go on taking the very messages that it looks for.
+const spareCandidates = 1000
+
 // Peek returns a page of a selection, which must have a Limit. after is empty for the first.
-func Peek(ctx context.Context, c *core.Core, by *access.Client, sel Selection, after string) (page Page, err error) {
+// The page is short only if no more messages match, or they are large.
+func Peek(ctx context.Context, c *core.Core, by *access.Client, sel Selection, after string) (Page, error) {
 	start, err := parseCursor(after)
 	if err != nil {
-		return page, err
+		return Page{}, err
 	}
 	s, err := newScan(c, by, sel)
 	if err != nil {
-		return page, err
+		return Page{}, err
 	}
-	list, remaining := shortlist{limit: sel.Limit}, 0
-	err = s.each(ctx, func(it rank.Item) {
-		page.Matched++
-		if after == "" || it.Compare(start) > 0 {
-			remaining++
-			list.offer(it)
+	// This ends, at the latest when the candidates are all the matches.
+	for wanted := sel.Limit + spareCandidates; ; wanted *= 16 {
+		found, err := s.search(ctx, start, wanted)
+		if err != nil {
+			return Page{}, err
 		}
-	})
-	if err != nil {
-		return page, err
+		items, more := found.items()
+		p := pageFiller{from: s.Source, by: by, room: sel.Limit, bytes: pageBytes}
+		used, err := p.fill(items)
+		if err != nil {
+			return Page{}, err
+		}
+		if more && !p.full() {
+			continue
+		}
+		page := Page{Messages: p.messages, Matched: found.matched}
+		if more || used < len(items) {
+			page.Next = base64.RawURLEncoding.EncodeToString(items[used-1].AppendPosition(nil))
+		} else if start == nil {
+			page.Matched = len(page.Messages) // the others have left meanwhile
+		}
+		return page, nil
 	}
-	items := list.sorted()
-	var n int
-	page.Messages, n, err = show(s.Source, items)
-	if n < remaining && n > 0 {
-		page.Next = base64.RawURLEncoding.EncodeToString(items[n-1].AppendPosition(nil))
-	}
-	return page, err
 }
 
-func parseCursor(text string) (rank.Item, error) {
+func parseCursor(text string) (*rank.Item, error) {
 	if text == "" {
-		return rank.Item{}, nil
+		return nil, nil
 	}
 	data, err := base64.RawURLEncoding.DecodeString(text)
 	it, ok := rank.ParsePosition(data)
 	if err != nil || !ok {
-		return it, fault.Errorf(fault.Invalid, "%s is not the cursor of a page", source.Quote(text))
+		return nil, fault.Errorf(fault.Invalid, "%s is not the cursor of a page", source.Quote(text))
 	}
-	return it, nil
+	return &it, nil
 }
 
-// show reads the messages of as many items as fit on a page, and returns how many
-// items that is. Those that have left the queue are passed over.
-func show(from *core.Source, items []rank.Item) (shown []Message, n int, err error) {
+// A pageFiller reads the messages of a page.
+type pageFiller struct {
+	from        *core.Source
+	by          *access.Client
+	messages    []Message
+	room, bytes int // that are left
+}
+
+func (p *pageFiller) full() bool { return p.room == 0 || p.bytes <= 0 }
+
+// fill reads items until the page is full, and returns how many it has used. It passes over
+// those that have left the queue.
+func (p *pageFiller) fill(items []rank.Item) (used int, err error) {
 	refs := make([]backlog.Ref, len(items))
 	for i, it := range items {
 		refs[i] = refOf(it)
 	}
-	found, n := from.Fetch(refs, pageBytes, func(m *core.Snapshot) int { return min(int(m.Size), largestShown) + len(m.Annotations) })
-	err = from.Read(func(body func(*core.Snapshot) ([]byte, error)) {
-		for i := range found {
-			if m := describe(&found[i], body); !errors.Is(m.Omitted, persist.ErrNotFound) {
-				shown = append(shown, m)
+	for err == nil && used < len(refs) && !p.full() {
+		found, n := p.from.Fetch(refs[used:min(len(refs), used+p.room)], p.bytes, shownSize)
+		used += n
+		err = p.from.Read(func(body func(*core.Snapshot) ([]byte, error)) {
+			for i := range found {
+				p.add(&found[i], body)
 			}
-		}
-	})
-	return shown, n, err
+		})
+	}
+	return used, err
 }
+
+func (p *pageFiller) add(m *core.Snapshot, body func(*core.Snapshot) ([]byte, error)) {
+	shown := describe(m, body)
+	if errors.Is(shown.Omitted, persist.ErrNotFound) {
+		return
+	}
+	if shown.Hold != nil && !p.by.MayInspect(shown.Hold.Address) {
+		shown.Hold = nil
+	}
+	p.messages = append(p.messages, shown)
+	p.room--
+	p.bytes -= shownSize(m)
+}
+
+func shownSize(m *core.Snapshot) int { return min(int(m.Size), largestShown) + len(m.Annotations) }
 
 func describe(m *core.Snapshot, body func(*core.Snapshot) ([]byte, error)) Message {
 	shown := Message{
 		ID: m.Seq, State: stateOf(m), Type: m.MessageType.Name, Priority: m.Priority, Enqueued: m.Enqueued,
-		Expires: m.Expires, Due: m.Due, Size: m.Size, Failures: m.Failures, Dead: m.Dead(),
+		Expires: m.Expires, Due: m.Due, Size: m.Size, Failures: m.Failures, Dead: m.Dead(), Hold: m.Hold,
 	}
 	added := annotation.Set(m.Annotations)
 	if shown.Dead {
 		var death annotation.Death
 		death, added = added.CutDeath()
 		shown.DeadReason, shown.DeadFrom, shown.DeadSubscription = death.Reason, death.From, death.Subscription
+		shown.Died = death.Time
 	}
 	if m.Size > largestShown {
 		shown.Omitted = fmt.Errorf("the message has over %d bytes; see it with jpmq browse", largestShown)

@@ -19,6 +19,7 @@ func Send(c *core.Core, by *access.Client, to core.Address, raw []byte) (*core.S
 	conn := c.Connect(by)
 	p, err := conn.OpenExisting(to)
 	if err != nil {
+		conn.NoteRefusal(to.Name, raw, err)
 		return nil, err
 	}
 	defer p.Close()

@@ -19,6 +19,7 @@ const (
 	Extends            = "x-opt-jpmq-extends"
 	DeadReason         = "x-opt-jpmq-dead-reason"
 	DeadFrom           = "x-opt-jpmq-dead-from"
+	DeadTime           = "x-opt-jpmq-dead-time"
 	DeadSubscription   = "x-opt-jpmq-dead-subscription"
 	DeadSubscriptionID = "x-opt-jpmq-dead-subscription-id"
 	Topic              = "x-opt-jpmq-topic"
@@ -34,9 +35,10 @@ const largestSet = 64 << 10
 // A Set is encoded keys and values in turn. It never changes.
 type Set []byte
 
-// A Death says why and where a message died.
+// A Death says why, where and when a message died.
 type Death struct {
 	Reason, From string
+	Time         int64 // in milliseconds; 0 in the letters of store format 1
 	// If From is a topic, these are the subscription's.
 	Subscription   string
 	SubscriptionID uint64
@@ -46,6 +48,7 @@ type Death struct {
 func (s Set) WithDeath(d Death) Set {
 	_, s = s.CutDeath()
 	s = s.withText(DeadReason, d.Reason).withText(DeadFrom, d.From)
+	s = s.with(codec.AppendSymbol(nil, DeadTime), codec.AppendTimestamp(nil, d.Time))
 	if d.SubscriptionID == 0 {
 		return s
 	}
@@ -63,6 +66,8 @@ func (s Set) CutDeath() (d Death, rest Set) {
 			d.Reason = string(value.Bytes())
 		case key.Is(DeadFrom):
 			d.From = string(value.Bytes())
+		case key.Is(DeadTime):
+			d.Time = value.Timestamp()
 		case key.Is(DeadSubscription):
 			d.Subscription = string(value.Bytes())
 		case key.Is(DeadSubscriptionID):
@@ -83,7 +88,7 @@ func (s Set) Merge(added codec.Value, deadLetter bool) (Set, error) {
 		if err := s.checkChange(key, value, deadLetter); err != nil {
 			return nil, err
 		}
-		if key.Is(DeadSubscriptionID) { // a client may echo it as another kind of number
+		if key.Is(DeadSubscriptionID) || key.Is(DeadTime) { // a client may echo these as another kind of number
 			continue
 		}
 		switch key.Kind() {

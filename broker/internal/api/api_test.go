@@ -156,7 +156,7 @@ func TestReplayMoveAndPurge(t *testing.T) {
 	r.killJob("no stock")
 	r.killJob("no stock")
 	r.call("GET /queues/jobs.dead").has("dead_letter_of", "[jobs]", "dead_letter", "<nil>")
-	dead := r.call("GET /queues/jobs.dead/messages").has("messages.0.dead", "map[from:jobs reason:rejected: app:bad: no stock]")
+	dead := r.call("GET /queues/jobs.dead/messages").has("messages.0.dead.from", "jobs", "messages.0.dead.reason", "rejected: app:bad: no stock")
 	r.call("POST /queues/jobs.dead/move", `{"dry_run": true}`).has("done", "2")
 	r.call("POST /queues/jobs.dead/move", `{"ids": ["`, dead.get("messages.1.id"), `"]}`).has("matched", "1", "done", "1")
 	r.call("GET /queues/jobs/messages").has("messages.*.body.n", "[1]", "messages.0.dead", "<nil>")

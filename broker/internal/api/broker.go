@@ -16,20 +16,21 @@ import (
 const everything = ""
 
 type overviewJSON struct {
-	Version     string    `json:"version"`
-	Started     time.Time `json:"started"`
-	User        string    `json:"user"`
-	Connections int       `json:"connections"`
-	StoreBytes  int64     `json:"store_bytes"`
-	Views       int       `json:"views"`
-	ViewBytes   int64     `json:"view_bytes"`
+	Version     string             `json:"version"`
+	Started     time.Time          `json:"started"`
+	User        string             `json:"user"`
+	Connections int                `json:"connections"`
+	StoreBytes  int64              `json:"store_bytes"`
+	Views       int                `json:"views"`
+	ViewBytes   int64              `json:"view_bytes"`
+	Rights      rightsJSON[string] `json:"rights"`
 }
 
 func (a *api) overview(r *request) (any, error) {
 	views := a.Core.ViewUsage()
 	o := overviewJSON{
 		Version: a.Version, Started: a.started.UTC(), Connections: a.AMQP.ConnectionCount(),
-		StoreBytes: a.StoreSize(), Views: views.Count, ViewBytes: views.Bytes,
+		StoreBytes: a.StoreSize(), Views: views.Count, ViewBytes: views.Bytes, Rights: r.reach(),
 	}
 	if name := r.by.User(); name != auth.Anonymous {
 		o.User = name

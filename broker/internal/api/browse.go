@@ -38,12 +38,14 @@ type messageJSON struct {
 	Expires       time.Time   `json:"expires,omitzero"`
 	Due           time.Time   `json:"due,omitzero"`
 	Dead          *deadJSON   `json:"dead,omitempty"`
+	Holder        *holderJSON `json:"holder,omitempty"`
 	contentJSON
 }
 
 type deadJSON struct {
-	Reason string `json:"reason"`
-	From   string `json:"from"`
+	Reason string    `json:"reason"`
+	From   string    `json:"from"`
+	Time   time.Time `json:"time,omitzero"`
 }
 
 type contentJSON struct {
@@ -57,6 +59,8 @@ type contentJSON struct {
 func (a *api) browse(r *request) (any, error) {
 	get := r.query.Get
 	sel := admin.Selection{Name: r.name(), Subscription: r.subscription(), Type: get("type"), SP: get("sp"), OF: get("of"), State: admin.State(get("state"))}
+	sel.Consumer, sel.Transaction = r.optionalID("consumer"), r.optionalID("transaction")
+	sel.DeadReason, sel.DeadFrom = get("dead_reason"), get("dead_from")
 	if sel.Limit, _ = strconv.Atoi(cmp.Or(get("limit"), defaultPage)); sel.Limit < 1 || sel.Limit > largestPage {
 		r.faultf("limit must be from 1 to %d, got %s", largestPage, source.Quote(get("limit")))
 	}
@@ -77,13 +81,13 @@ func describeMessage(g admin.Message) messageJSON {
 	m := messageJSON{
 		ID: idText(g.ID), State: g.State, Type: g.Type, Size: g.Size, DeliveryCount: g.Failures,
 		Enqueued: instant(g.Enqueued), Expires: instant(g.Expires), Due: instant(g.Due),
-		contentJSON: describeContent(g.Message, g.Omitted),
+		Holder: describeHolder(g.Hold), contentJSON: describeContent(g.Message, g.Omitted),
 	}
 	if !math.IsNaN(g.Priority) {
 		m.Priority = &g.Priority
 	}
 	if g.Dead {
-		m.Dead = &deadJSON{g.DeadReason, g.DeadFrom}
+		m.Dead = &deadJSON{Reason: g.DeadReason, From: g.DeadFrom, Time: instant(g.Died)}
 	}
 	return m
 }

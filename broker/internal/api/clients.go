@@ -5,9 +5,7 @@ import (
 	"time"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
-	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/core"
-	"github.com/jpmq/jpmq/broker/internal/server"
 )
 
 type clientJSON struct {
@@ -18,26 +16,8 @@ type clientJSON struct {
 
 func describeClient(c *access.Client) clientJSON { return clientJSON{c.Remote, c.Container, c.User()} }
 
-type connectionJSON struct {
-	ID uint64 `json:"id"`
-	clientJSON
-	Opened    time.Time `json:"opened"`
-	Consumers int       `json:"consumers"`
-	Producers int       `json:"producers"`
-}
-
-func (a *api) listConnections(r *request) (any, error) {
-	open := a.AMQP.Connections()
-	if !r.by.Rights.May(auth.Receive, everything) {
-		open = slices.DeleteFunc(open, func(c server.Connection) bool { return c.User() != r.by.User() })
-	}
-	consumers, producers := a.Core.Links()
-	return mapped(open, func(c server.Connection) connectionJSON {
-		return connectionJSON{c.ID, describeClient(&c.Client), c.Opened.UTC(), consumers[c.ID], producers[c.ID]}
-	}), nil
-}
-
 type consumerJSON struct {
+	ID           string `json:"id"`
 	Queue        string `json:"queue"`
 	View         string `json:"view,omitempty"`
 	Subscription string `json:"subscription,omitempty"`
@@ -50,6 +30,8 @@ type consumerJSON struct {
 	Browsing  bool   `json:"browsing"`
 	Credit    int    `json:"credit"`
 	Unsettled int    `json:"unsettled"`
+	holdingsJSON
+	MayClose bool `json:"may_close"`
 }
 
 // queueFilter returns the name in the query, if there is one, and an error if nothing has it.
@@ -70,6 +52,7 @@ func (a *api) listConsumers(r *request) (any, error) {
 		return consumerJSON{
 			Queue: k.Node, View: k.View, Subscription: idText(k.Subscription), Connection: k.Client.ID, clientJSON: describeClient(k.Client),
 			Type: k.Type, SP: k.SP, Selector: k.Selector, OF: k.OF, Browsing: k.Browsing, Credit: k.Credit, Unsettled: k.Unsettled,
+			ID: idText(k.ID), holdingsJSON: describeHoldings(k.Holding, k.Held), MayClose: r.mayClose(k.Client.User()),
 		}
 	}), nil
 }
@@ -88,8 +71,7 @@ func (a *api) listRejections(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := slices.DeleteFunc(a.Core.Rejections(r.by), func(j core.Rejection) bool { return name != "" && j.Node != name })
-	return mapped(all, func(j core.Rejection) rejectionJSON {
+	return mapped(a.Core.Rejections(r.by, name), func(j core.Rejection) rejectionJSON {
 		return rejectionJSON{j.Time.UTC(), j.Node, j.Reason, describeClient(j.Sender), j.Size, describeContent(j.Message, j.Omitted)}
 	}), nil
 }

@@ -31,6 +31,7 @@ var (
 	methodNotAllowed = code{"method_not_allowed", http.StatusMethodNotAllowed}
 	conflict         = code{"conflict", http.StatusConflict}
 	stalePlan        = code{"stale_plan", http.StatusConflict}
+	changed          = code{"changed", http.StatusPreconditionFailed}
 	tooLarge         = code{"too_large", http.StatusRequestEntityTooLarge}
 	tooManyRequests  = code{"too_many_requests", http.StatusTooManyRequests}
 	internal         = code{"internal", http.StatusInternalServerError}

@@ -45,9 +45,14 @@ func checkOrigin(r *http.Request) error {
 	return errorf(forbidden, "a web page of another origin may not use this API")
 }
 
+const longestClient = 100
+
 // logIn finds out who is calling.
 func (a *api) logIn(r *http.Request) (*access.Client, error) {
-	peer := auth.Peer{Address: r.RemoteAddr, Policy: a.Policy}
+	peer := auth.Peer{Address: r.RemoteAddr, Policy: a.Policy, Client: r.Header.Get("JPMQ-Client")}
+	if len(peer.Client) > longestClient {
+		return nil, errorf(invalid, "the JPMQ-Client header has more than %d bytes", longestClient)
+	}
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		peer.Certificate = r.TLS.PeerCertificates[0]
 	}

@@ -31,6 +31,7 @@ paths:
       responses:
         "200":
           description: The definitions.
+          headers: {ETag: {$ref: "#/components/headers/ETag"}}
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Definition"}}}}
         default: {$ref: "#/components/responses/Error"}
     post:
@@ -41,6 +42,13 @@ paths:
           in: query
           description: Give the verdict that applying would, on the stored messages too, and change nothing.
           schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: |
+            The ETag of all the definitions, or else the `etag` of each one that the text may replace.
+            It fails with `changed` if one of them is out of date, or the text would replace another.
+          schema: {type: string}
+        - {name: If-None-Match, in: header, description: Fail with `changed` if the text would replace anything., schema: {type: string, enum: ["*"]}}
       requestBody:
         required: true
         content: {text/plain: {schema: {type: string}}}
@@ -65,6 +73,7 @@ paths:
                         name: {type: string}
                         replaces: {type: string, description: Its text before. Absent if it is new.}
                         diff: {type: string, description: "From that text to the new one, in the unified format."}
+                        etag: {type: string, description: The version that it replaces.}
                   warnings: {type: array, items: {type: string}}
         default: {$ref: "#/components/responses/Error"}
 
@@ -75,6 +84,7 @@ paths:
       responses:
         "200":
           description: The text, which is empty if nothing is defined.
+          headers: {ETag: {$ref: "#/components/headers/ETag"}}
           content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
 
@@ -149,18 +159,22 @@ paths:
     get:
       operationId: browse
       summary: A page of messages in dequeue order. Nothing is locked or taken. Needs the right to receive.
-      description: Each call reads the whole queue, and builds no view.
+      description: It uses a view that has this order, or else reads the whole queue. It builds none.
       parameters:
         - $ref: "#/components/parameters/Subscription"
         - {name: type, in: query, schema: {type: string}}
         - {name: sp, in: query, schema: {type: string}}
         - {name: of, in: query, schema: {type: string}}
         - {name: state, in: query, description: Only messages in this state., schema: {$ref: "#/components/schemas/State"}}
+        - {name: consumer, in: query, description: Only those that the consumer with this id holds., schema: {type: string}}
+        - {name: transaction, in: query, description: Only those whose outcome is in the transaction with this id., schema: {type: string}}
+        - {name: dead_reason, in: query, description: "Only the dead letters whose reason holds this text, in any case.", schema: {type: string}}
+        - {name: dead_from, in: query, description: Only the dead letters that died there., schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
         - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
       responses:
         "200":
-          description: The page. One of large messages may be shorter than the limit.
+          description: The page. It is shorter than the limit only if it is the last, or its messages are large.
           content:
             application/json:
               schema:
@@ -190,7 +204,11 @@ paths:
                 message_id: {type: string}
                 application_properties: {type: object, description: "Strings, numbers, booleans and nulls."}
       responses:
-        "204": {description: The message is accepted and on disk.}
+        "204":
+          description: The message is accepted, and on disk unless JPMQ-Unstored says why not.
+          headers:
+            JPMQ-Unstored: {schema: {type: string, enum: [repeat, no-subscriber]}}
+            JPMQ-First-Stored: {description: "For a repeat, when the first message with its dedup_by key was stored.", schema: {type: string, format: date-time}}
         default: {$ref: "#/components/responses/Error"}
 
   /queues/{name}/purge:
@@ -279,6 +297,28 @@ paths:
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Connection"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /connections/{id}:
+    delete:
+      operationId: disconnect
+      summary: Close an AMQP connection. Another user's needs all three rights on `*`.
+      description: Its open transactions roll back, and its messages return with no failure counted.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - {name: reason, in: query, description: For the client and the log. At most 200 bytes., schema: {type: string}}
+      responses:
+        "204": {description: The connection is closed and its messages are back in their queues.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /transactions:
+    get:
+      operationId: listTransactions
+      summary: Open transactions that have sent or settled something at a node that the caller may receive from.
+      responses:
+        "200":
+          description: The transactions, oldest first.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Transaction"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /consumers:
     get:
       operationId: listConsumers
@@ -294,7 +334,8 @@ paths:
   /rejections:
     get:
       operationId: listRejections
-      summary: The latest 200 refused sends since the broker started, to nodes that the caller may receive from.
+      summary: Refused sends and senders' links since the broker started, at names that the caller may receive from.
+      description: The latest 200 of one queue. Without `queue`, about as many in all, shared equally among the queues.
       parameters:
         - {name: queue, in: query, schema: {type: string}}
       responses:
@@ -326,6 +367,9 @@ paths:
 components:
   securitySchemes:
     basic: {type: http, scheme: basic}
+
+  headers:
+    ETag: {description: The version of all the definitions that the caller sees., schema: {type: string}}
 
   parameters:
     Name: {name: name, in: path, required: true, schema: {type: string}}
@@ -391,8 +435,8 @@ components:
       properties:
         code:
           type: string
-          description: Each has one status, which is 400, 401, 403, 404, 405, 409, 409, 413, 429, 500, 503 or 507 in this order.
-          enum: [invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, stale_plan, too_large, too_many_requests, internal, unavailable, exhausted]
+          description: Each has one status, which is 400, 401, 403, 404, 405, 409, 409, 412, 413, 429, 500, 503 or 507 in this order.
+          enum: [invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, stale_plan, changed, too_large, too_many_requests, internal, unavailable, exhausted]
         message: {type: string, description: For people. It may have several lines and a caret.}
         positions:
           type: array
@@ -408,7 +452,7 @@ components:
 
     Overview:
       type: object
-      required: [version, started, user, connections, store_bytes, views, view_bytes]
+      required: [version, started, user, connections, store_bytes, views, view_bytes, rights]
       properties:
         version: {type: string}
         started: {type: string, format: date-time}
@@ -417,14 +461,21 @@ components:
         store_bytes: {type: integer, description: The size of the store's file.}
         views: {type: integer, description: Live SP/OF pairs.}
         view_bytes: {type: integer}
+        rights:
+          type: object
+          description: For `send`, `receive` and `define`, on which names the caller has that right.
+          required: [send, receive, define]
+          additionalProperties: {type: string, enum: [all, some, none]}
 
     Definition:
       type: object
-      required: [kind, name, text]
+      required: [kind, name, text, etag, may_define]
       properties:
         kind: {type: string, enum: [type, queue, topic, view]}
         name: {type: string}
         text: {type: string}
+        etag: {type: string, description: "Its version, for If-Match."}
+        may_define: {type: boolean, description: Whether the caller has the right to change or drop it.}
 
     Type:
       type: object
@@ -485,7 +536,7 @@ components:
       allOf:
         - $ref: "#/components/schemas/Counts"
         - type: object
-          required: [name, kind, durable, temporary, types]
+          required: [name, kind, durable, temporary, types, rights]
           properties:
             name: {type: string}
             kind: {type: string, enum: [queue, topic, view]}
@@ -495,6 +546,13 @@ components:
             default_type: {type: string, description: "The type of a send, or of an expression, that names none. Absent if it is untyped, or its type is ambiguous."}
             definition: {type: string, description: Absent for a temporary node and a generated dead-letter queue.}
             from: {type: string, description: The queue of a view.}
+            sp: {type: string, description: Of a view.}
+            of: {type: string, description: Of a view.}
+            rights:
+              type: object
+              description: For `send`, `receive` and `define`, whether the caller has that right on it.
+              required: [send, receive, define]
+              additionalProperties: {type: boolean}
             counts_hidden: {type: boolean, description: "True for a view of a queue that the caller has no right to. Its counts are then 0, but for its consumers."}
             dead_letter: {type: string, description: "Where its dead letters go. That queue may not exist yet. Absent if they are discarded, and for a dead-letter queue that has no definition."}
             dead_letter_of: {type: array, items: {type: string}, description: The nodes whose dead letters come here.}
@@ -516,13 +574,14 @@ components:
 
     Counts:
       type: object
-      required: [messages, waiting, unsettled, scheduled, damaged, bytes, oldest_age_seconds, consumers, producers, totals, rates]
+      required: [messages, waiting, unsettled, scheduled, damaged, dead_letters, bytes, oldest_age_seconds, consumers, producers, totals, rates]
       properties:
         messages: {type: integer, description: waiting + unsettled + scheduled + damaged.}
         waiting: {type: integer}
         unsettled: {type: integer}
         scheduled: {type: integer, description: Waiting for a delivery time or a retry.}
         damaged: {type: integer, description: Found unreadable and kept from consumers.}
+        dead_letters: {type: integer, description: Among the messages.}
         bytes: {type: integer}
         oldest_age_seconds: {type: number, description: Since the oldest message entered. 0 if there is none.}
         consumers: {type: integer}
@@ -562,12 +621,25 @@ components:
             delivery_count: {type: integer}
             expires: {type: string, format: date-time}
             due: {type: string, format: date-time}
+            holder:
+              type: object
+              description: Who has an unsettled message. Absent if the caller may not see that consumer.
+              required: [since, connection, remote, container, user, consumer]
+              properties:
+                since: {type: string, format: date-time, description: When it was delivered.}
+                connection: {type: integer}
+                remote: {type: string}
+                container: {type: string}
+                user: {type: string}
+                consumer: {type: string}
+                transaction: {type: string, description: The open transaction that has its outcome.}
             dead:
               type: object
               required: [reason, from]
               properties:
                 reason: {type: string}
                 from: {type: string}
+                time: {type: string, format: date-time, description: Absent if it died under an older version of the broker.}
 
     Content:
       type: object
@@ -587,6 +659,8 @@ components:
         type: {type: string}
         sp: {type: string}
         of: {type: string, description: The order in which a limit takes them. Without a limit it changes nothing.}
+        dead_reason: {type: string, description: As for a browse.}
+        dead_from: {type: string}
         ids: {type: array, minItems: 1, items: {type: string}}
         limit: {type: integer, minimum: 1}
         dry_run: {type: boolean, description: "Change nothing. A move still validates, but cannot foresee a full target."}
@@ -658,7 +732,7 @@ components:
 
     Connection:
       type: object
-      required: [id, remote, container, user, opened, consumers, producers]
+      required: [id, remote, container, user, opened, consumers, producers, may_close]
       properties:
         id: {type: integer}
         remote: {type: string}
@@ -667,11 +741,47 @@ components:
         opened: {type: string, format: date-time}
         consumers: {type: integer}
         producers: {type: integer}
+        may_close: {type: boolean, description: Whether the caller may close it.}
+
+    Held:
+      type: array
+      description: The first 10 of the messages counted in `holding`. A browse by consumer or transaction gives them all.
+      items:
+        type: object
+        required: [id, since]
+        properties:
+          id: {type: string}
+          since: {type: string, format: date-time, description: When it was delivered.}
+
+    Transaction:
+      type: object
+      required: [id, connection, remote, container, user, since, queues]
+      properties:
+        id: {type: string}
+        name: {type: string, description: Of one that was begun over `$txn`.}
+        connection: {type: integer}
+        remote: {type: string}
+        container: {type: string}
+        user: {type: string}
+        since: {type: string, format: date-time, description: When it first sent or settled something.}
+        queues:
+          type: array
+          items:
+            type: object
+            required: [queue, sends, holding, held]
+            properties:
+              queue: {type: string, description: The queue or topic.}
+              view: {type: string}
+              subscription: {type: string}
+              sends: {type: integer}
+              holding: {type: integer, description: The messages whose outcome it has.}
+              held: {$ref: "#/components/schemas/Held"}
 
     Consumer:
       type: object
-      required: [queue, connection, remote, container, user, browsing, credit, unsettled]
+      required: [id, queue, connection, remote, container, user, browsing, credit, unsettled, holding, held, may_close]
       properties:
+        id: {type: string}
         queue: {type: string, description: The queue or topic.}
         view: {type: string, description: The defined view that it attached to.}
         subscription: {type: string, description: The id of its subscription.}
@@ -686,6 +796,9 @@ components:
         browsing: {type: boolean}
         credit: {type: integer}
         unsettled: {type: integer}
+        holding: {type: integer, description: "The unsettled messages, and those whose outcome is in an open transaction."}
+        held: {$ref: "#/components/schemas/Held"}
+        may_close: {type: boolean, description: Whether the caller may close its connection.}
 
     Rejection:
       allOf:
@@ -694,7 +807,7 @@ components:
           required: [time, queue, reason, remote, container, user, size]
           properties:
             time: {type: string, format: date-time}
-            queue: {type: string}
+            queue: {type: string, description: "The name that it was sent to, which need not exist. Empty if the broker could not tell."}
             reason: {type: string}
             remote: {type: string}
             container: {type: string, description: Empty for a send over HTTP.}

@@ -7,17 +7,20 @@ import (
 )
 
 type queueJSON struct {
-	Name         string     `json:"name"`
-	Kind         rules.Sort `json:"kind"`
-	Durable      bool       `json:"durable"`
-	Temporary    bool       `json:"temporary"`
-	Types        []string   `json:"types"`
-	DefaultType  string     `json:"default_type,omitempty"`
-	Definition   string     `json:"definition,omitempty"`
-	From         string     `json:"from,omitempty"`
-	DeadLetter   string     `json:"dead_letter,omitempty"`
-	DeadLetterOf []string   `json:"dead_letter_of,omitempty"`
-	CountsHidden bool       `json:"counts_hidden,omitempty"`
+	Name         string           `json:"name"`
+	Kind         rules.Sort       `json:"kind"`
+	Durable      bool             `json:"durable"`
+	Temporary    bool             `json:"temporary"`
+	Types        []string         `json:"types"`
+	DefaultType  string           `json:"default_type,omitempty"`
+	Definition   string           `json:"definition,omitempty"`
+	From         string           `json:"from,omitempty"`
+	SP           string           `json:"sp,omitempty"`
+	OF           string           `json:"of,omitempty"`
+	Rights       rightsJSON[bool] `json:"rights"`
+	DeadLetter   string           `json:"dead_letter,omitempty"`
+	DeadLetterOf []string         `json:"dead_letter_of,omitempty"`
+	CountsHidden bool             `json:"counts_hidden,omitempty"`
 	countsJSON
 	Subscriptions []subscriptionJSON `json:"subscriptions,omitempty"`
 }
@@ -34,17 +37,18 @@ type subscriptionJSON struct {
 }
 
 type countsJSON struct {
-	Messages  int                 `json:"messages"`
-	Waiting   int                 `json:"waiting"`
-	Unsettled int                 `json:"unsettled"`
-	Scheduled int                 `json:"scheduled"`
-	Damaged   int                 `json:"damaged"`
-	Bytes     int64               `json:"bytes"`
-	OldestAge float64             `json:"oldest_age_seconds"`
-	Consumers int                 `json:"consumers"`
-	Producers int                 `json:"producers"`
-	Totals    eventsJSON[uint64]  `json:"totals"`
-	Rates     eventsJSON[float64] `json:"rates"`
+	Messages    int                 `json:"messages"`
+	Waiting     int                 `json:"waiting"`
+	Unsettled   int                 `json:"unsettled"`
+	Scheduled   int                 `json:"scheduled"`
+	Damaged     int                 `json:"damaged"`
+	DeadLetters int                 `json:"dead_letters"`
+	Bytes       int64               `json:"bytes"`
+	OldestAge   float64             `json:"oldest_age_seconds"`
+	Consumers   int                 `json:"consumers"`
+	Producers   int                 `json:"producers"`
+	Totals      eventsJSON[uint64]  `json:"totals"`
+	Rates       eventsJSON[float64] `json:"rates"`
 }
 
 type eventsJSON[N any] struct {
@@ -83,6 +87,7 @@ func (r *request) describeQueue(s core.Status) queueJSON {
 	return queueJSON{
 		Name: s.Name, Kind: s.Sort, Durable: s.Durable, Temporary: s.Temporary, Types: s.Types, DefaultType: s.DefaultType,
 		Definition: s.Definition, From: s.From, DeadLetter: s.DeadLetter, DeadLetterOf: s.DeadLetterOf, CountsHidden: hidden,
+		SP: s.SP, OF: s.OF, Rights: r.rightsOn(s.Name),
 		countsJSON: describeCounts(s.Counts), Subscriptions: mapped(s.Subscriptions, describeSubscription),
 	}
 }
@@ -97,7 +102,7 @@ func describeSubscription(s core.SubscriptionStatus) subscriptionJSON {
 func describeCounts(n core.Counts) countsJSON {
 	return countsJSON{
 		Messages: n.Messages(), Waiting: n.Waiting, Unsettled: n.Unsettled, Scheduled: n.Scheduled, Damaged: n.Damaged,
-		Bytes: n.Bytes, OldestAge: n.OldestAge.Seconds(), Consumers: n.Consumers, Producers: n.Producers,
+		DeadLetters: n.DeadLetters, Bytes: n.Bytes, OldestAge: n.OldestAge.Seconds(), Consumers: n.Consumers, Producers: n.Producers,
 		Totals: describeEvents(n.Totals[:]), Rates: describeEvents(n.Rates[:]),
 	}
 }

@@ -25,6 +25,7 @@ type request struct {
 	*http.Request
 	api     *api
 	control *http.ResponseController
+	reply   http.Header // of the answer
 	by      *access.Client
 	query   url.Values
 	err     error
@@ -35,7 +36,7 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request, params []string) (re
 	if err := checkOrigin(r); err != nil {
 		return nil, err
 	}
-	req = &request{Request: r, api: a, control: http.NewResponseController(w)}
+	req = &request{Request: r, api: a, control: http.NewResponseController(w), reply: w.Header()}
 	if req.by, err = a.logIn(r); err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (r *request) flag(name string) bool {
 	return text == "true"
 }
 
-// id reads the id of a message or a subscription.
+// id reads an id, such as that of a message.
 func (r *request) id(what, text string) uint64 {
 	id, err := strconv.ParseUint(text, 10, 64)
 	if err != nil || id == 0 {
@@ -100,12 +101,15 @@ func (r *request) id(what, text string) uint64 {
 	return id
 }
 
-func (r *request) subscription() uint64 {
-	if text := r.query.Get("subscription"); text != "" {
-		return r.id("subscription", text)
+// optionalID reads the id in the query parameter that is named for its kind, or returns 0.
+func (r *request) optionalID(what string) uint64 {
+	if text := r.query.Get(what); text != "" {
+		return r.id(what, text)
 	}
 	return 0
 }
+
+func (r *request) subscription() uint64 { return r.optionalID("subscription") }
 
 // smallBody is the limit of a body that holds no message or definition. A larger one waits its turn.
 const smallBody = 1 << 20

@@ -35,10 +35,11 @@ func startGuarded(t *testing.T) (admin, ann, reader *rig) {
 	dir, all := t.TempDir(), []string{"*"}
 	own := []string{"ann.*", "orders"}
 	for name, rights := range map[string]broker.Rights{
-		"admin":  {Send: all, Receive: all, Define: all},
-		"ann":    {Send: own, Receive: own, Define: []string{"ann.*", "Order", "Spare", "blind"}},
-		"reader": {Receive: []string{"orders"}},
-		"viewer": {Receive: []string{"part"}},
+		"admin":   {Send: all, Receive: all, Define: all},
+		"ann":     {Send: own, Receive: own, Define: []string{"ann.*", "Order", "Spare", "blind"}},
+		"reader":  {Receive: []string{"orders"}},
+		"auditor": {Receive: all},
+		"viewer":  {Receive: []string{"part"}},
 	} {
 		ok(t, broker.AddUser(dir, name, "secret", rights))
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
@@ -23,20 +24,35 @@ type sendJSON struct {
 }
 
 func (a *api) send(r *request) (any, error) {
+	raw, typ, err := a.readMessage(r)
+	if err != nil {
+		a.Core.Connect(r.by).NoteRefusal(r.name(), nil, err)
+		return nil, err
+	}
+	sent, err := admin.Send(a.Core, r.by, core.Address{Name: r.name(), Type: typ}, raw)
+	switch {
+	case err != nil:
+		return nil, err
+	case sent.RepeatOf != 0:
+		r.reply.Set("JPMQ-Unstored", "repeat")
+		r.reply.Set("JPMQ-First-Stored", instant(sent.RepeatOf).Format(time.RFC3339Nano))
+	case sent.Unrouted:
+		r.reply.Set("JPMQ-Unstored", "no-subscriber")
+	}
+	return nil, nil
+}
+
+func (a *api) readMessage(r *request) (raw []byte, typ string, err error) {
 	const flag = "--max-message-size"
 	var in sendJSON
 	if err := r.decode(a.MessageSize, flag, &in); err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	raw, err := in.encode()
-	if err != nil {
-		return nil, err
+	raw, err = in.encode()
+	if err == nil && int64(len(raw)) > a.MessageSize {
+		err = errorf(tooLarge, "the message has %d bytes; the limit is %d (%s)", len(raw), a.MessageSize, flag)
 	}
-	if int64(len(raw)) > a.MessageSize {
-		return nil, errorf(tooLarge, "the message has %d bytes; the limit is %d (%s)", len(raw), a.MessageSize, flag)
-	}
-	_, err = admin.Send(a.Core, r.by, core.Address{Name: r.name(), Type: in.Type}, raw)
-	return nil, err
+	return raw, in.Type, err
 }
 
 // encode makes the message that jpmq send would.

@@ -68,7 +68,7 @@ func checkAgainstSpec(a answer, sent string) {
 	segments := strings.Split(strings.TrimPrefix(req.URL.EscapedPath(), "/api/v1"), "/")
 	if len(segments) > 2 && segments[1] != "definitions" {
 		segments[2] = "{name}"
-		if segments[1] == "plans" {
+		if segments[1] == "plans" || segments[1] == "connections" {
 			segments[2] = "{id}"
 		}
 	}

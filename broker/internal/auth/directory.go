@@ -42,6 +42,7 @@ type Directory struct {
 	path     string
 	log      *zap.Logger
 	throttle *throttle
+	regulars regulars
 	current  atomic.Pointer[roster]
 
 	mu      sync.Mutex // serializes refresh, and guards the fields below
@@ -56,6 +57,7 @@ type Directory struct {
 type roster struct {
 	users    map[string]*account
 	decoyKey []byte
+	replaced chan struct{} // closed when a newer roster is in force
 
 	// sealed is set when the list became empty while the anonymous user was
 	// limiting guests. Reading that as "no users, so all rights" would open the
@@ -82,7 +84,7 @@ func Open(dir string, log *zap.Logger) (*Directory, error) {
 		stop:     sync.OnceFunc(func() { close(quit) }),
 		stopped:  make(chan struct{}),
 	}
-	d.current.Store(&roster{decoyKey: randomBytes(keySize)})
+	d.current.Store(&roster{decoyKey: randomBytes(keySize), replaced: make(chan struct{})})
 	if _, err := d.load(); err != nil {
 		return nil, err
 	}
@@ -95,6 +97,9 @@ func (d *Directory) Close() {
 	d.stop()
 	<-d.stopped
 }
+
+// Changed returns a channel that is closed at the next change of the users.
+func (d *Directory) Changed() <-chan struct{} { return d.current.Load().replaced }
 
 // CheckListener reports whether a listener may start. One that the network can
 // reach needs users or --allow-anonymous. The address is for the error's text.
@@ -162,6 +167,7 @@ func (d *Directory) load() (changed bool, err error) {
 	r := &roster{
 		users:    make(map[string]*account, len(f.Users)),
 		decoyKey: f.DecoyKey,
+		replaced: make(chan struct{}),
 		sealed:   len(f.Users) == 0 && (old.sealed || old.users[Anonymous] != nil),
 	}
 	for _, u := range f.Users {
@@ -169,6 +175,7 @@ func (d *Directory) load() (changed bool, err error) {
 	}
 	d.content = content
 	d.current.Store(r)
+	close(old.replaced)
 	return true, nil
 }
 

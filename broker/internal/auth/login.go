@@ -33,6 +33,9 @@ type Peer struct {
 	Address     string            // the remote HOST:PORT
 	Policy      Policy            // that of the listener
 	Certificate *x509.Certificate // the client's, if TLS has verified one
+	// Client is what the peer calls itself, if anything. Others on its host who do not know
+	// that cannot slow its logins, even with a wrong password for the same user.
+	Client string
 }
 
 // Login admits a client that skips SASL, or an HTTP request with no password:
@@ -104,7 +107,7 @@ func (a attempt) byPassword(ctx context.Context, authzid, name, password string)
 // behind the user's verifier.
 func (a attempt) byProof(ctx context.Context, authzid, name string, proves func(*verifier) bool) (*Principal, error) {
 	var p *Principal
-	err := a.throttled(ctx, name, func() error {
+	err := a.throttledUnlessRegular(ctx, name, func() error {
 		r := a.directory.current.Load()
 		proven := proves(r.verifierFor(name)) // first, so that unknown users take as long
 		account, err := r.lookUp(name, authzid)
@@ -132,6 +135,22 @@ func (r *roster) lookUp(name, authzid string) (*account, error) {
 		return nil, errors.New("asked to act as " + quote(authzid))
 	}
 	return account, nil
+}
+
+// throttledUnlessRegular is throttled, but a client that has logged in lately does not wait.
+func (a attempt) throttledUnlessRegular(ctx context.Context, name string, check func() error) error {
+	d, v := a.directory, visitor{hostOf(a.peer.Address), a.peer.Client, name}
+	switch ran, err := d.regulars.check(v, d.throttle.clock, check); {
+	case ran && err != nil:
+		return a.refuse(ctx, name, err)
+	case ran:
+		return nil
+	}
+	err := a.throttled(ctx, name, check)
+	if err == nil {
+		d.regulars.admit(v, d.throttle.clock.Now())
+	}
+	return err
 }
 
 // throttled runs check when the peer's turn comes. It logs check's error and

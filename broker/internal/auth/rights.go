@@ -41,17 +41,20 @@ func (r Rights) compile() grants {
 	return grants{compilePatterns(r.Send), compilePatterns(r.Receive), compilePatterns(r.Define)}
 }
 
-func (g *grants) allow(right Right, name string) bool {
-	var patterns []pattern
+func (g *grants) patterns(right Right) []pattern {
 	switch right {
 	case Send:
-		patterns = g.send
+		return g.send
 	case Receive:
-		patterns = g.receive
+		return g.receive
 	case Define:
-		patterns = g.define
+		return g.define
 	}
-	return slices.ContainsFunc(patterns, func(p pattern) bool { return p.matches(name) })
+	return nil
+}
+
+func (g *grants) allow(right Right, name string) bool {
+	return slices.ContainsFunc(g.patterns(right), func(p pattern) bool { return p.matches(name) })
 }
 
 // A pattern is the literal pieces around the stars.

@@ -77,6 +77,9 @@ func (b *Backlog) Len() int { return b.entries.live }
 // InState returns the number of entries in a state.
 func (b *Backlog) InState(s State) int { return b.entries.inState[s] }
 
+// DeadLetters returns the number of entries that are dead letters.
+func (b *Backlog) DeadLetters() int { return b.entries.dead }
+
 // Oldest returns the earliest time at which an entry was enqueued. There must be one.
 func (b *Backlog) Oldest() int64 { return b.entries.oldest() }
 

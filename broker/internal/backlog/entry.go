@@ -55,6 +55,7 @@ type Details struct {
 type extra struct {
 	Details
 	parked []parkedItem
+	holder any
 
 	group        string
 	older, newer link // in its group
@@ -63,7 +64,7 @@ type extra struct {
 
 func (x *extra) empty() bool {
 	hasDetails := x.Memory != nil || x.Annotations != nil || x.Due != 0
-	return !hasDetails && len(x.parked) == 0 && x.group == "" && x.lastValue == ""
+	return !hasDetails && len(x.parked) == 0 && x.holder == nil && x.group == "" && x.lastValue == ""
 }
 
 // A Ref names an entry in a way that a reused slot cannot fool.

@@ -20,6 +20,7 @@ type table struct {
 	hasRoom []uint64 // a bit for each page
 	live    int
 	bytes   int64
+	dead    int // letters among them
 	inState [stateCount]int
 }
 
@@ -75,6 +76,9 @@ func (t *table) add(e Entry) (slot uint32) {
 	}
 	t.live++
 	t.bytes += int64(e.Size)
+	if e.Dead() {
+		t.dead++
+	}
 	t.inState[e.State]++
 	return uint32(t.filling*pageSize + i)
 }
@@ -101,6 +105,9 @@ func (t *table) remove(slot uint32) {
 	t.dropExtra(slot)
 	t.live--
 	t.bytes -= int64(e.Size)
+	if e.Dead() {
+		t.dead--
+	}
 	t.inState[e.State]--
 	p.loose = p.loose || e.Enqueued == p.oldest
 	*e = Entry{}

@@ -20,6 +20,7 @@ const (
 // A Consumer takes or browses the messages of one queue.
 type Consumer struct {
 	// These never change once it is attached.
+	id        uint64
 	conn      *Connection
 	request   Request
 	queue     *queue
@@ -38,12 +39,15 @@ type Consumer struct {
 	outbox    []*Delivery
 	unsettled int       // against max_unsettled
 	holding   int       // the same, and those pledged to a transaction
+	held      holdList  // those
 	sole      *Delivery // the one that it holds, if it has held no other meanwhile
 	err       error     // why it ended
 }
 
 // join puts a new consumer in line for the messages of a queue.
 func (k *Consumer) join(q *queue) {
+	q.core.lastConsumer++
+	k.id = q.core.lastConsumer
 	k.queue, k.view = q, q.acquireView(k.program)
 	k.view.addConsumer(k)
 	k.place = k.view.Join(k, k.program.Partition, k.browsing)
@@ -150,7 +154,7 @@ func (k *Consumer) deliver(slot uint32, isolated bool) {
 	k.want--
 	if !k.browsing {
 		d.setCounted(true)
-		k.queue.holds.add(d, k.queue.core.now)
+		d.register()
 		k.beginHold(d, isolated)
 	}
 	k.updateDemand()

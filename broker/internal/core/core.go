@@ -76,8 +76,11 @@ type Core struct {
 	views      viewCache
 	alarm      alarm
 	effects    effects
-	rejections rejectionLog
+	rejections rejectionLogs
 	stalled    map[*queue]struct{} // see backlog.Backlog.Stalled
+
+	openTxns              map[*Txn]struct{} // that are not empty
+	lastTxn, lastConsumer uint64
 
 	staged        int64  // the memory of the sends in open transactions
 	inTemporaries int64  // and of the messages in temporary queues
@@ -94,6 +97,7 @@ func Open(cfg Config) (*Core, error) {
 		typeRecords:     map[string]uint64{},
 		defaultsRecords: map[string]uint64{},
 		files:           map[string]appliedFile{},
+		openTxns:        map[*Txn]struct{}{},
 		stalled:         map[*queue]struct{}{},
 	}
 	c.branchVersion.Add(1) // routes without branches have 0

@@ -32,6 +32,20 @@ func (c *Core) Define(ctx context.Context, by *access.Client, src source.Span) (
 	return c.define(ctx, by, src, (*plan).carryOut)
 }
 
+// DefineIf is Define, or with dryRun Rehearse, if allow has no objection to the changes.
+// No other definition or drop comes between the two.
+func (c *Core) DefineIf(ctx context.Context, by *access.Client, src source.Span, dryRun bool, allow func([]rules.Change) error) (Report, error) {
+	return c.define(ctx, by, src, func(p *plan, ctx context.Context) error {
+		if err := allow(p.report().Changes); err != nil {
+			return err
+		}
+		if dryRun {
+			return p.rehearse(ctx)
+		}
+		return p.carryOut(ctx)
+	})
+}
+
 // Rehearse gives the verdict that Define would, and changes nothing.
 func (c *Core) Rehearse(ctx context.Context, by *access.Client, src source.Span) (Report, error) {
 	return c.define(ctx, by, src, (*plan).rehearse)

@@ -30,9 +30,10 @@ type Delivery struct {
 	first, dead bool
 
 	hold
-	timedOut bool // see ack_timeout
-	done     bool // settled, or only browsed
-	counted  bool // in consumer.unsettled
+	txn      uint64 // the id of the transaction that it is pledged to
+	timedOut bool   // see ack_timeout
+	done     bool   // settled, or only browsed
+	counted  bool   // in consumer.unsettled
 }
 
 func (k *Consumer) newDelivery(slot uint32) *Delivery {
@@ -57,7 +58,7 @@ func (d *Delivery) held() bool { return !d.done && !d.consumer.queue.deleted }
 func (d *Delivery) conclude() {
 	d.done = true
 	d.setCounted(false)
-	d.consumer.queue.holds.remove(d)
+	d.unregister()
 	d.consumer.endHold()
 }
 

@@ -7,39 +7,68 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 )
 
-// A holdList is the deliveries of one queue that have no outcome yet, oldest first.
+// A holdList is the deliveries of one queue, or of one consumer, that have no outcome yet, oldest first.
 type holdList struct {
 	oldest, newest *Delivery
 }
 
-// A hold is a delivery's place in its queue's holdList.
+// A listKind tells a delivery's two lists apart.
+type listKind int
+
+const (
+	ofQueue listKind = iota
+	ofConsumer
+)
+
+// A hold is a delivery's places in its lists.
 type hold struct {
-	since        int64
-	older, newer *Delivery
+	since int64
+	links [2]holdLinks // by listKind
 }
 
-func (l *holdList) add(d *Delivery, now int64) {
-	d.hold = hold{since: now, older: l.newest}
+type holdLinks struct{ older, newer *Delivery }
+
+func (l *holdList) add(d *Delivery, kind listKind) {
+	d.links[kind] = holdLinks{older: l.newest}
 	if l.newest == nil {
 		l.oldest = d
 	} else {
-		l.newest.newer = d
+		l.newest.links[kind].newer = d
 	}
 	l.newest = d
 }
 
-func (l *holdList) remove(d *Delivery) {
-	if d.older == nil {
-		l.oldest = d.newer
+func (l *holdList) remove(d *Delivery, kind listKind) {
+	older, newer := d.links[kind].older, d.links[kind].newer
+	if older == nil {
+		l.oldest = newer
 	} else {
-		d.older.newer = d.newer
+		older.links[kind].newer = newer
 	}
-	if d.newer == nil {
-		l.newest = d.older
+	if newer == nil {
+		l.newest = older
 	} else {
-		d.newer.older = d.older
+		newer.links[kind].older = older
 	}
-	d.hold = hold{}
+	d.links[kind] = holdLinks{}
+}
+
+// register lets a new delivery be found from its queue, its consumer and its message.
+func (d *Delivery) register() {
+	q := d.consumer.queue
+	d.since = q.core.now
+	q.holds.add(d, ofQueue)
+	d.consumer.held.add(d, ofConsumer)
+	q.backlog.SetHolder(d.ref.Slot, d)
+}
+
+func (d *Delivery) unregister() {
+	q := d.consumer.queue
+	q.holds.remove(d, ofQueue)
+	d.consumer.held.remove(d, ofConsumer)
+	if q.backlog.Has(d.ref) {
+		q.backlog.SetHolder(d.ref.Slot, nil)
+	}
 }
 
 // ackDeadline returns when the queue's oldest delivery passes its ack_timeout.
@@ -60,8 +89,8 @@ var errTimedOut = errors.New("one of its messages was unsettled for longer than 
 func (q *queue) timeOutOldest() {
 	d := q.holds.oldest
 	if q.backlog.Entry(d.ref.Slot).Committing { // its outcome came in time
-		q.holds.remove(d)
-		q.holds.add(d, q.core.now)
+		d.unregister()
+		d.register()
 		return
 	}
 	d.timedOut = true

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 // A ConsumerStatus describes one consumer.
 type ConsumerStatus struct {
+	ID                uint64
 	Client            *access.Client
 	Node, View        string
 	Subscription      uint64
@@ -17,39 +19,39 @@ type ConsumerStatus struct {
 	SP, Selector, OF  string // as the link gave them
 	Browsing          bool
 	Credit, Unsettled int
+	Holding           int    // Unsettled, and those whose outcome is in an open transaction
+	Held              []Hold // the oldest few
 }
 
 // Consumers describes those at the addresses that by may receive from.
 func (c *Core) Consumers(by *access.Client) []ConsumerStatus {
-	var all []ConsumerStatus
+	var consumers []*Consumer
 	c.lock()
 	for _, q := range c.directory.queues {
-		for k := range q.consumers {
-			all = append(all, k.status())
-		}
+		consumers = slices.AppendSeq(consumers, maps.Keys(q.consumers))
 	}
 	c.unlock()
+	all := make([]ConsumerStatus, 0, len(consumers))
+	inSlices(c, consumers, func(*Consumer) int { return listedHolds }, func(slice []*Consumer) {
+		for _, k := range slice {
+			all = append(all, k.status())
+		}
+	})
 	all = slices.DeleteFunc(all, func(k ConsumerStatus) bool { return !by.MayInspect(cmp.Or(k.View, k.Node)) })
 	slices.SortFunc(all, func(a, b ConsumerStatus) int {
 		return cmp.Or(strings.Compare(a.Node, b.Node), cmp.Compare(a.Client.ID, b.Client.ID),
-			strings.Compare(a.SP, b.SP), strings.Compare(a.Selector, b.Selector), strings.Compare(a.OF, b.OF))
+			strings.Compare(a.SP, b.SP), strings.Compare(a.Selector, b.Selector), strings.Compare(a.OF, b.OF), cmp.Compare(a.ID, b.ID))
 	})
 	return all
 }
 
 func (k *Consumer) status() ConsumerStatus {
 	req := &k.request
-	s := ConsumerStatus{
+	return ConsumerStatus{
+		ID: k.id, View: k.viewName(), Subscription: k.queue.subscriptionID(), Holding: k.holding, Held: k.oldestHolds(),
 		Client: k.conn.client, Node: k.queue.node.name, Type: k.query.Type, SP: req.SP, Selector: req.Selector, OF: req.OF,
 		Browsing: k.browsing, Credit: k.want, Unsettled: k.unsettled,
 	}
-	if k.via != nil {
-		s.View = req.Name
-	}
-	if k.queue.sub != nil {
-		s.Subscription = k.queue.id
-	}
-	return s
 }
 
 // Links counts each client's consumers and producers, by its ID.

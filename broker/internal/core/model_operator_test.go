@@ -56,6 +56,9 @@ func (x *trial) stepStatus() {
 	var want core.Counts
 	for _, p := range d.piles {
 		for _, m := range p.all() {
+			if m.reason != "" {
+				want.DeadLetters++
+			}
 			want.Bytes += int64(m.size)
 		}
 		for _, m := range p.items {

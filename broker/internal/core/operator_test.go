@@ -94,7 +94,7 @@ func TestOnlyTheLatestRejectionsAreKept(t *testing.T) {
 	}
 	txn := r.Begin()
 	r.refused(r.stage(txn, "q", text(0, string(make([]byte, core.LargestKept)))), fault.Invalid)
-	all := r.Rejections(r.client)
+	all := r.Rejections(r.client, "")
 	if len(all) != core.KeptRejections || all[0].Message != nil || all[0].Omitted == nil || r.see(all[1].Message).id != core.KeptRejections+4 {
 		t.Errorf("%d rejections, starting with %+v", len(all), all[:2])
 	}

@@ -24,6 +24,7 @@ type Snapshot struct {
 	Slot        uint32
 	Blocked     bool // it waits behind an older message of its group
 	MessageType *rules.Type
+	Hold        *Hold // if a consumer has it
 
 	topic string // of its subscription
 }
@@ -33,6 +34,7 @@ func (q *queue) snapshot(slot uint32) Snapshot {
 	m := Snapshot{
 		Entry: e, Details: q.backlog.Details(slot), Slot: slot,
 		Blocked: e.State == backlog.Waiting && !q.backlog.Eligible(slot), MessageType: q.core.rules.Type(e.Type),
+		Hold: q.holdOf(slot),
 	}
 	if q.sub != nil {
 		m.topic = q.node.name

@@ -54,7 +54,7 @@ func (conn *Connection) openProducer(a Address, wake func(), mustExist bool) (*P
 	c := conn.core
 	p := &Producer{conn: conn, typ: a.Type, routingKey: a.RoutingKey, wake: wake, reportsUnrouted: a.ReportsUnrouted}
 	if err := c.space.withRoom(func() error { return p.open(a, mustExist) }); err != nil {
-		return nil, c.Disclose(conn.client, err)
+		return nil, disclosure{c.Disclose(conn.client, err), err}
 	}
 	return p, nil
 }
@@ -79,6 +79,9 @@ func (p *Producer) open(a Address, mustExist bool) error {
 	p.node, n.producers[p] = n, struct{}{}
 	return nil
 }
+
+// Name returns that of the queue or topic.
+func (p *Producer) Name() string { return p.node.name }
 
 // Err says why the core ended the producer, if it did.
 func (p *Producer) Err() error {

@@ -110,7 +110,7 @@ func (r *recovery) restoreRules() (err error) {
 	}
 	catalog := &defs.Catalog{}
 	if text := strings.Join(texts, "\n"); strings.TrimSpace(text) != "" {
-		if catalog, err = catalog.Apply(source.New("store", text), defs.Limits{Text: math.MaxInt32, Expr: noLimits}); err != nil {
+		if catalog, err = catalog.Apply(source.New(defs.Stored, text), defs.Limits{Text: math.MaxInt32, Expr: noLimits}); err != nil {
 			return err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 // Counts say what a queue holds and what goes through it.
 type Counts struct {
 	Waiting, Unsettled, Scheduled, Damaged int
+	DeadLetters                            int // among those
 	Bytes                                  int64
 	OldestAge                              time.Duration
 	Consumers, Producers                   int
@@ -38,6 +39,7 @@ type Status struct {
 	DefaultType        string // of a send or an expression that names none, if there is one
 	Definition         string
 	From               string // of a view
+	SP, OF             string // of a view
 	DeadLetter         string
 	DeadLetterOf       []string
 	Counts
@@ -139,6 +141,12 @@ func (dv *definedView) status() Status {
 	if dv.query.Type != "" {
 		s.Types = []string{dv.query.Type}
 	}
+	if sp := dv.def.SP; sp != nil {
+		s.SP = sp.String()
+	}
+	if of := dv.def.OF; of != nil {
+		s.OF = of.String()
+	}
 	s.Consumers = len(dv.consumers())
 	return s
 }
@@ -151,6 +159,7 @@ func (c *Core) counts(m *meter, queues ...*queue) Counts {
 		n.Unsettled += b.InState(backlog.Held) - len(q.unfiltered)
 		n.Scheduled += b.InState(backlog.Delayed)
 		n.Damaged += b.InState(backlog.Damaged)
+		n.DeadLetters += b.DeadLetters()
 		n.Bytes += b.Usage().Bytes
 		n.Consumers += len(q.consumers)
 		if b.Len() > 0 {

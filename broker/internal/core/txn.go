@@ -14,10 +14,15 @@ import (
 // nothing but the deliveries that its client holds anyway. It belongs to one
 // goroutine, and is not to be used after Commit or Rollback.
 type Txn struct {
+	// Name is what an operator sees. It may be set while the transaction is empty.
+	Name string
+
 	conn    *Connection
+	listing txnListing
 	sends   []*Send
 	pledged []*Delivery
 	doomed  error
+	refused bool // a send of it is among the rejections
 
 	// Of the sends together.
 	bytes, cost int64
@@ -38,6 +43,7 @@ func (t *Txn) Send(s *Send) {
 	}
 	if s.Err != nil {
 		c.noteRejection(s)
+		t.refused = true
 		t.Doom(s.Err)
 	}
 }
@@ -60,6 +66,7 @@ func (t *Txn) stage(s *Send) error {
 	if len(t.sends) == 0 {
 		t.narrowings = c.narrowings
 	}
+	t.listSend(s)
 	t.sends = append(t.sends, s)
 	t.bytes += int64(size)
 	t.cost += s.cost()
@@ -95,6 +102,7 @@ func (t *Txn) Pledge(d *Delivery) {
 	defer c.unlock()
 	if d.counted {
 		d.setCounted(false)
+		t.listPledge(d)
 		t.pledged = append(t.pledged, d)
 	}
 }
@@ -104,6 +112,7 @@ func (t *Txn) Pledge(d *Delivery) {
 //
 // It blocks as Publish does, and for a large transaction until it has called done.
 func (t *Txn) Commit(settlements []Settlement, done func(error)) {
+	t.unlist()
 	t.checkRights()
 	cm := &commit{txn: t, core: t.conn.core, sends: t.sends}
 	err := t.doomed
@@ -121,6 +130,7 @@ func (t *Txn) Commit(settlements []Settlement, done func(error)) {
 	if fault.CodeOf(err) != fault.Internal {
 		err = fault.Errorf(fault.RolledBack, "the transaction was rolled back: %w", err)
 	}
+	t.noteFailure(cm.sends, err)
 	cm.core.Barrier(func(storeErr error) { done(cmp.Or(storeErr, err)) })
 }
 
@@ -177,6 +187,7 @@ func (s *Send) revalidate(rs *rules.Rules) error {
 
 // Rollback drops the staged sends. The deliveries are still held.
 func (t *Txn) Rollback() {
+	t.unlist()
 	c := t.conn.core
 	inSlices(c, t.sends, (*Send).Weight, func(sends []*Send) {
 		for _, s := range sends {
@@ -191,6 +202,7 @@ func (t *Txn) Rollback() {
 // unpledge makes those deliveries that are still held count against max_unsettled again.
 func unpledge(deliveries []*Delivery) {
 	for _, d := range deliveries {
+		d.txn = 0
 		d.setCounted(!d.done)
 	}
 }

@@ -96,6 +96,9 @@ func (a Access) Describe(name, label string) string {
 	return Hidden
 }
 
+// Stored names the text of all the definitions that a broker found in its store.
+const Stored = "store"
+
 // Earlier names the text of an error that points into a text applied before.
 // Without a name, a client would look for the line in the text that it just sent.
 //
@@ -106,7 +109,7 @@ func (a Access) Earlier(err error) error {
 	case !ok:
 	case !a.mayDefine(""):
 		return errors.New(located.Message)
-	case located.Name == "":
+	case located.Name == "" || located.Name == Stored:
 		located.Name = "earlier definition"
 	}
 	return err

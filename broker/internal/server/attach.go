@@ -72,6 +72,7 @@ func (c *conn) attach(link *amqp.Link) {
 	}
 	if refusal != nil {
 		c.log.Info("refused a link", zap.String("link", clip(link.Name())), zap.String("reason", clip(refusal.Error())))
+		noteRefusedLink(l, err, refusal)
 		link.Refuse(refusal)
 		_ = l.end(&amqp.Event{Orderly: true}) // only an unsubscribe can fail
 		return

@@ -2,6 +2,7 @@ package server
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -50,6 +51,8 @@ type conn struct {
 	admitted bool // within the connection limit; under server.mu after the handshake
 	claimed  bool // its container id; under server.mu
 	opened   time.Time
+
+	dismissed atomic.Bool // by an operator, or with its user
 
 	// The event and the message being handled. They are here to spare an allocation for each.
 	event   amqp.Event
@@ -240,7 +243,7 @@ func (c *conn) finish(ev *amqp.Event) {
 	setTimeout(closeTimeout, c.socket.SetWriteDeadline)
 	c.wakeWriter()
 	switch {
-	case ev.Orderly || c.server.closing.Err() != nil:
+	case ev.Orderly || c.sentAway():
 		c.log.Debug("connection closed")
 	case ev.Err.Condition == amqp.TransportLost && c.engine.Remote() == nil: // a port check, most likely
 		c.log.Debug("connection dropped before it opened")

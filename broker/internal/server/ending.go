@@ -29,8 +29,11 @@ func (c *conn) linkEnded(ev *amqp.Event) {
 	var refusal *amqp.Error
 	if end, ok := link.Context.(endpoint); ok {
 		link.Context = nil
-		ev.Orderly = ev.Orderly || c.server.closing.Err() != nil
+		ev.Orderly = ev.Orderly || c.sentAway()
 		refusal = c.wireError(end.end(ev))
+		if l, isSender := end.(*inLink); isSender && ev.Err != nil && !ev.Remote && ev.Err.Condition == amqp.MessageSizeExceeded {
+			l.noteRefusal(l.to.Name, nil, ev.Err)
+		}
 		if link.Role() == amqp.Receiver && ev.Err != nil && !ev.Remote {
 			// The engine gave up on a send, and cannot say whose it was.
 			for _, t := range c.declared {
@@ -61,7 +64,7 @@ func (c *conn) detach(link *amqp.Link, cause error) {
 // the messages that the link holds.
 func blameless(reason *amqp.Error) bool {
 	switch reason.Condition {
-	case amqp.ResourceDeleted, amqp.UnauthorizedAccess, amqp.ResourceLimitExceeded, amqp.MessageSizeExceeded:
+	case amqp.ResourceDeleted, amqp.UnauthorizedAccess, amqp.ResourceLimitExceeded, amqp.MessageSizeExceeded, amqp.TransactionTimeout:
 		return true
 	}
 	return false

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/jpmq/jpmq/broker/internal/access"
 )
 
 func TestDrainSendsWhatMatchesThenGivesUpTheCredit(t *testing.T) {
@@ -262,6 +264,8 @@ func TestOversizedMessageDetachesBeforeItIsComplete(t *testing.T) {
 	l.frame(make([]byte, 6000), first, more)
 	l.frame(make([]byte, 6000), more)
 	wantError(t, l.detachError(), "amqp:link:message-size-exceeded", "10000", "--max-message-size")
+	refused := r.core.Rejections(&access.Client{}, "plain")
+	want(t, "the rejection", refused[0].Reason, "amqp:link:message-size-exceeded: the message exceeds the limit of 10000 bytes (--max-message-size)")
 	p.sender("plain").put(text("small"))
 	want(t, "pending bytes", r.server.Pending(), int64(0))
 	r.wantWaiting("plain", "small")

@@ -109,7 +109,10 @@ func (l *inLink) dispatch(ev *amqp.Event, raw []byte, lost error) *core.Send {
 	if err == nil {
 		c.withoutEngine(func() { send = producer.Prepare(raw, m) })
 	} else {
-		send = core.Refused(l.producer, raw, err)
+		send = core.Refused(producer, raw, err)
+		if producer == nil {
+			l.noteRefusal(to, raw, err)
+		}
 	}
 	t, err := c.transactionOf(ev.State, m)
 	if t == nil && err == nil {
@@ -121,6 +124,9 @@ func (l *inLink) dispatch(ev *amqp.Event, raw []byte, lost error) *core.Send {
 	}
 	switch {
 	case err != nil:
+		if producer != nil {
+			l.noteRefusal(producer.Name(), raw, err)
+		}
 		l.answer(ev.Delivery, err)
 	case t != nil:
 		c.flush()
@@ -137,10 +143,10 @@ func (l *inLink) relays() bool { return l.to.Name == "" && !l.coordinator }
 func (l *inLink) route(format uint32, raw []byte) (name string, p *core.Producer, err error) {
 	if format != 0 {
 		l.conn.message = message.Message{} // not the one before, whose annotations would count
-		return "", nil, amqp.Errorf(amqp.DecodeError, "message-format %#x is not supported, only the standard's 0", format)
+		return l.to.Name, l.producer, amqp.Errorf(amqp.DecodeError, "message-format %#x is not supported, only the standard's 0", format)
 	}
 	if err := l.conn.message.Parse(raw); err != nil {
-		return "", nil, amqp.Errorf(amqp.DecodeError, "%v", err)
+		return l.to.Name, l.producer, amqp.Errorf(amqp.DecodeError, "%v", err)
 	}
 	if l.relays() {
 		return l.relay.route(l.conn, &l.conn.message, l.to.options)

@@ -37,7 +37,7 @@ func (l *inLink) controlTxn(d *amqp.Delivery) {
 	case verb == "begin":
 		t, err := c.begin(l)
 		if err == nil {
-			c.named[name] = t
+			t.core.Name, c.named[name] = name, t
 		}
 		l.answer(d, err)
 	case verb != "commit" && verb != "rollback":

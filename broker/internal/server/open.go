@@ -79,5 +79,8 @@ func (c *conn) admit(remote *amqp.Open) *amqp.Error {
 		refusal.Info = codec.Map{{Key: codec.Symbol("invalid-field"), Value: codec.Symbol("container-id")}}
 		return refusal
 	}
+	if c.user.Removed() { // since it logged in, when followUsers could not see it yet
+		return c.errUserRemoved()
+	}
 	return nil
 }

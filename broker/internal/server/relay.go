@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -36,7 +37,7 @@ func (r *relay) route(c *conn, m *message.Message, base options) (name string, p
 	}
 	switch {
 	case err != nil:
-		return "", nil, err
+		return cmp.Or(to.Name, key.to), nil, err
 	case to.Name == "":
 		return "", nil, errors.New("the link has no address, so each message must name a queue or topic in its to field")
 	case isOwnAddress(to.Name):
@@ -44,7 +45,7 @@ func (r *relay) route(c *conn, m *message.Message, base options) (name string, p
 	}
 	to.ReportsUnrouted = r.reportsUnrouted
 	if p, err = c.inCore.OpenProducer(to.Address, func() {}); err != nil {
-		return "", nil, err
+		return to.Name, nil, err
 	}
 	if len(r.producers) >= relayMemory {
 		r.close()

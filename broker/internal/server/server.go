@@ -39,6 +39,9 @@ type Config struct {
 	MessageSize, PendingBytes     int64
 	Connections, Links            int
 	HandshakeTimeout, IdleTimeout time.Duration
+
+	// TransactionTimeout is how long a transaction may stay open once it is not empty, or 0 for ever.
+	TransactionTimeout time.Duration
 }
 
 // A Server serves AMQP connections.
@@ -70,6 +73,7 @@ func New(cfg Config) *Server {
 	s := &Server{cfg: cfg, container: "jpmq-" + rand.Text()[:8], conns: map[*conn]struct{}{}, containers: map[string]claim{}}
 	s.budget = newBudget(&cfg)
 	s.closing, s.close = context.WithCancel(context.Background())
+	s.running.Go(s.followUsers)
 	return s
 }
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/message"
@@ -17,6 +18,9 @@ type txn struct {
 	sends int64
 	parts map[*held]*part
 	order []*held // of parts
+
+	timeout *time.Timer // while it is open and not empty
+	expired error       // once that has fired
 }
 
 // A part is a delivery's outcome in a transaction.
@@ -74,7 +78,13 @@ func (c *conn) doom(id string, cause error) {
 // stage adds a send to a transaction, and tells the client what a commit will do with it.
 func (l *inLink) stage(t *txn, d *amqp.Delivery, send *core.Send) {
 	t.sends++
+	if t.expired != nil {
+		send.Err = t.expired
+	}
 	t.core.Send(send)
+	if send.Err == nil {
+		t.startTimeout()
+	}
 	l.answerIn(t.id, d, send.Err)
 }
 
@@ -82,6 +92,7 @@ func (t *txn) add(h *held, state amqp.State, outcome core.Outcome) {
 	if h.txn == nil {
 		h.txn, t.order = t, append(t.order, h)
 		t.core.Pledge(h.delivery)
+		t.startTimeout()
 	}
 	if t.parts == nil {
 		t.parts = map[*held]*part{}
@@ -92,6 +103,7 @@ func (t *txn) add(h *held, state amqp.State, outcome core.Outcome) {
 // commit ends a transaction that is no longer listed as open, and calls reply when
 // its fate is on disk and its deliveries are dealt with.
 func (c *conn) commit(t *txn, reply func(error)) {
+	t.stopTimeout()
 	settlements := make([]core.Settlement, len(t.order))
 	for i, h := range t.order {
 		settlements[i] = core.Settlement{Delivery: h.delivery, Outcome: t.parts[h].outcome}
@@ -128,6 +140,7 @@ func (t *txn) settleParts() {
 
 // rollBack ends a transaction that is no longer listed as open.
 func (c *conn) rollBack(t *txn, orderly bool) {
+	t.stopTimeout()
 	c.withoutEngine(t.core.Rollback)
 	c.returnParts(t, orderly)
 }
@@ -143,7 +156,7 @@ func (c *conn) returnParts(t *txn, orderly bool) {
 			h.conclude(otherwise.state, otherwise.outcome)
 		case !h.wire.Settled() && !l.link.Ended():
 			// It stays with the client.
-		case c.server.closing.Err() != nil:
+		case c.sentAway():
 			h.takeBack(h.atEnd(true))
 		case !orderly || l.ended && !l.orderly:
 			h.takeBack(h.atEnd(false))

@@ -53,6 +53,32 @@ type Consumer struct {
 	Browsing                  bool
 	Credit                    int64
 	Unsettled                 int
+	Holdings
+}
+
+// Holdings are the messages that a consumer or a transaction holds.
+type Holdings struct {
+	Holding int
+	Held    []struct { // the first few
+		ID    string
+		Since time.Time
+	}
+}
+
+// A Transaction is an open one that is not empty.
+type Transaction struct {
+	ID, Name   string
+	Connection int
+	User       string
+	Since      time.Time
+	Queues     []Share
+}
+
+// A Share is what a transaction has done at one address.
+type Share struct {
+	Queue, View, Subscription string
+	Sends                     int
+	Holdings
 }
 
 // A Connection is an AMQP connection.

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/server"
+	"github.com/jpmq/jpmq/typesys/source"
+)
+
+type connectionJSON struct {
+	ID uint64 `json:"id"`
+	clientJSON
+	Opened    time.Time `json:"opened"`
+	Consumers int       `json:"consumers"`
+	Producers int       `json:"producers"`
+	MayClose  bool      `json:"may_close"`
+}
+
+func (a *api) visibleConnections(r *request) []server.Connection {
+	open := a.AMQP.Connections()
+	if r.by.May(auth.Receive, everything) {
+		return open
+	}
+	return slices.DeleteFunc(open, func(c server.Connection) bool { return c.User() != r.by.User() })
+}
+
+func (a *api) listConnections(r *request) (any, error) {
+	consumers, producers := a.Core.Links()
+	return mapped(a.visibleConnections(r), func(c server.Connection) connectionJSON {
+		return connectionJSON{c.ID, describeClient(&c.Client), c.Opened.UTC(), consumers[c.ID], producers[c.ID], r.mayClose(c.User())}
+	}), nil
+}
+
+// mayClose reports whether the caller may close the connections of a user.
+func (r *request) mayClose(user string) bool {
+	may := r.by.May
+	return user == r.by.User() || may(auth.Send, everything) && may(auth.Receive, everything) && may(auth.Define, everything)
+}
+
+// longestReason keeps the whole text within the smallest frame that a client may ask for.
+const longestReason = 200
+
+func (a *api) disconnect(r *request) (any, error) {
+	id, reason := r.id("connection", r.PathValue("id")), r.query.Get("reason")
+	if len(reason) > longestReason {
+		r.faultf("the reason has %d bytes; the limit is %d", len(reason), longestReason)
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	errNotOpen := errorf(notFound, "you can see no open connection with the id %d", id)
+	open := a.visibleConnections(r)
+	i := slices.IndexFunc(open, func(c server.Connection) bool { return c.ID == id })
+	if i < 0 {
+		return nil, errNotOpen
+	}
+	owner := open[i].User()
+	if !r.mayClose(owner) {
+		return nil, errorf(forbidden, "user %s may close only their own connections; another's takes all three rights on *", source.Quote(r.by.User()))
+	}
+
+	told := "an operator closed the connection"
+	if reason != "" {
+		told += ": " + reason
+	}
+	found, err := a.AMQP.Disconnect(r.Context(), id, told)
+	if !found {
+		return nil, errNotOpen
+	}
+	r.audit("closed a connection", zap.Uint64("connection", id), zap.String("of", owner), ifGiven("reason", reason))
+	return nil, err
+}
