@@ -35,6 +35,7 @@ var plainSender = newDisturbance("plain", "a sender at full speed", func(r *rig)
 
 var disturbances = []*disturbance{
 	newDisturbance("define", "defining a queue beside 10,000", defineAmongMany),
+	newDisturbance("define-many", "defining 10,000 queues in one text", func(r *rig) func() { return r.defineMany }),
 	newDisturbance("drop", "dropping a queue beside 10,000", dropAmongMany),
 	newDisturbance("accept", "giving a queue of 1M an ACCEPT", acceptOnBacklog),
 	newDisturbance("drop-backlog", "dropping a queue of 1M", dropBacklog),
@@ -43,6 +44,7 @@ var disturbances = []*disturbance{
 	newDisturbance("commit", "one commit of 500,000 sends", hugeCommit),
 	newDisturbance("churn", "a subscriber joining and leaving during publishes", subscriberChurn),
 	newDisturbance("costly-sp", "a cubic SP on 1,100 lists of 120, and sends", costlySP),
+	newDisturbance("costly-filter", "1,100 publishes to a subscriber with that SP", costlyFilter),
 	newDisturbance("stalled", "large sends beside a stalled one", stalledSender, "--max-pending-bytes=8MiB"),
 	newDisturbance("not-here", "sends after 30,000 undeliverable-here", undeliverableHere),
 	newDisturbance("expression", "an expression of 60 KiB", longExpression),
@@ -207,6 +209,22 @@ func costlySP(r *rig) func() {
 		c.send(sender, listOf(120), 100, 100)
 		if r.ok(nil) {
 			r.record(sendsAfterSP, millis(time.Since(start)))
+		}
+	}
+}
+
+func costlyFilter(r *rig) func() {
+	r.defineLists()
+	r.dial().receiver("events", cubicSP, "", 1)
+	c := r.dial()
+	sender := c.sender("events")
+	return func() {
+		// The publisher is a bystander too.
+		const batch = 100
+		for range max(1, r.scaled(1100)/batch) {
+			start := time.Now()
+			c.send(sender, listOf(120), batch, batch)
+			r.newcomerWait = max(r.newcomerWait, time.Since(start))
 		}
 	}
 }

@@ -29,7 +29,7 @@ type rig struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	api    string
-	// newcomerWait is how long a second bystander waited for a new view of another queue.
+	// newcomerWait is how long a second bystander waited: for a new view of another queue, or to publish.
 	newcomerWait time.Duration
 }
 

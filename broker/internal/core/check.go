@@ -58,7 +58,7 @@ func (p *plan) affectedNodes() (nodes []*node) {
 	if p.diff.Outdated { // any node may hold a type, or have a link that names it
 		names = slices.Clone(names)
 		for name, n := range all {
-			if n.queue == nil || n.queue.size()+len(n.queue.consumers)+len(n.producers) > 0 {
+			if p.outdates(n) {
 				names = append(names, name)
 			}
 		}
@@ -81,6 +81,30 @@ func (p *plan) affectedNodes() (nodes []*node) {
 		}
 	}
 	return nodes
+}
+
+// outdates reports whether the plan changes the type of a node's message, subscription or consumer.
+func (p *plan) outdates(n *node) bool {
+	if n.queue != nil {
+		return p.outdatesQueue(n.queue)
+	}
+	return slices.ContainsFunc(n.subs, func(s *subscription) bool {
+		return !p.next.Current(s.route.Type) || p.outdatesQueue(s.queue)
+	})
+}
+
+func (p *plan) outdatesQueue(q *queue) bool {
+	for id := range q.backlog.Types() {
+		if p.old.Type(id) != p.next.Type(id) {
+			return true
+		}
+	}
+	for k := range q.consumers {
+		if !p.next.Current(k.program.Type) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkDeadLetterNames makes sure that every dead letter will find a queue.

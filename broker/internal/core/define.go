@@ -120,6 +120,7 @@ var errNeedsSurvey = errors.New("the backlog has yet to be checked")
 func (p *plan) carryOut(ctx context.Context) error {
 	c := p.core
 	p.compile()
+	p.buildNodes()
 	c.largeCommits.Lock()
 	err := c.space.withRoom(func() error {
 		if err := p.check(); err != nil {

@@ -78,14 +78,31 @@ func (d *directory) ensureQueue(id uint64) *queue {
 
 // addNode makes a node, and no record of it.
 func (d *directory) addNode(id uint64, origin record.Origin, def *defs.Queue) *node {
+	n := d.newNode(id, origin, def)
+	d.enter(n)
+	return n
+}
+
+// newNode makes a node that nobody can find yet.
+func (d *directory) newNode(id uint64, origin record.Origin, def *defs.Queue) *node {
 	n := &node{core: d.core, id: id, name: def.Name, origin: origin, def: def, producers: map[*Producer]struct{}{}}
-	if !def.Topic {
-		n.queue = d.ensureQueue(id)
-		n.queue.open(n, nil)
+	if def.Topic {
+		return n
 	}
+	n.queue = d.queues[id] // if recovery has filled one
+	if n.queue == nil {
+		n.queue = &queue{core: d.core, id: id}
+	}
+	n.queue.open(n, nil)
+	return n
+}
+
+func (d *directory) enter(n *node) {
 	n.publishRoutes()
 	d.nodes[n.name] = n
-	return n
+	if n.queue != nil {
+		d.queues[n.id] = n.queue
+	}
 }
 
 // deadLetterQueue returns the node of that name, and makes it on first use.

@@ -74,8 +74,8 @@ func (p *plan) installNodes() {
 		n := c.directory.nodes[name]
 		if def := p.redefined[n]; def != nil {
 			n.redefine(def)
-		} else if def := p.next.Catalog.Queues[name]; def != nil && n == nil {
-			c.directory.addNode(c.journal.NextID(), record.Defined, def).write()
+		} else if n == nil {
+			p.installNewNode(name)
 		}
 	}
 	for n, def := range p.redefined {
@@ -83,6 +83,46 @@ func (p *plan) installNodes() {
 			n.redefine(def)
 		}
 	}
+}
+
+// A newNode is one that a plan will add, and its record.
+type newNode struct {
+	*node
+	data []byte
+}
+
+// buildNodes makes the plan's new nodes ahead, so that a text with thousands of them is
+// quick to install. It takes the lock.
+func (p *plan) buildNodes() {
+	const weight = 8
+	c := p.core
+	p.newNodes = map[string]newNode{}
+	inSlices(c, p.diff.Nodes, func(string) int { return weight }, func(names []string) {
+		for _, name := range names {
+			if def := p.next.Catalog.Queues[name]; def != nil && c.directory.nodes[name] == nil {
+				p.newNodes[name] = p.buildNode(def)
+			}
+		}
+	})
+}
+
+func (p *plan) buildNode(def *defs.Queue) newNode {
+	n := p.core.directory.newNode(p.core.journal.NextID(), record.Defined, def)
+	return newNode{n, n.encode()}
+}
+
+// installNewNode adds the node with a name, if the plan defines one.
+func (p *plan) installNewNode(name string) {
+	n, built := p.newNodes[name]
+	if !built {
+		def := p.next.Catalog.Queues[name]
+		if def == nil {
+			return
+		}
+		n = p.buildNode(def) // the name was in use until now
+	}
+	p.core.directory.enter(n.node)
+	n.record = p.core.journal.Put(record.KindNode, n.data)
 }
 
 func (n *node) empty() bool {

@@ -36,6 +36,8 @@ type plan struct {
 	filters  map[*subscription]compiled[ingest.Route]
 	programs map[*Consumer]compiled[*rules.Program]
 
+	newNodes map[string]newNode // made by buildNodes
+
 	// Found by check.
 	verdict
 	redefined map[*node]*defs.Queue
