@@ -21,7 +21,7 @@ var (
 
 // neededMemory is the formula in docs/operations.md, in bytes.
 func neededMemory(messages, viewMemory, pendingBytes, connections int) int {
-	return 128*mib + 2*(125*messages+viewMemory+pendingBytes) + connections*mib
+	return 256*mib + 2*(125*messages+viewMemory+pendingBytes) + connections*mib
 }
 
 // sizing presses on every limit at once. With -cgroup, the kernel kills a broker that outgrows the formula.
