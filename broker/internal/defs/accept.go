@@ -76,7 +76,7 @@ func (ch *change) linkDefaultType(q *Queue, report func(*Type, error)) {
 
 // warnOfAmbiguity finds the queues whose clients could leave the type unsaid, and no longer can.
 func (ch *change) warnOfAmbiguity() (warnings []string) {
-	for _, name := range inOrder(ch.next.Queues) {
+	for _, name := range ch.queuesInOrder((*Queue).ambiguous) {
 		old, q := ch.old.Queues[name], ch.next.Queues[name]
 		if old == nil || old == q || old.ambiguous() || !q.ambiguous() || !ch.author.Sees(name) {
 			continue

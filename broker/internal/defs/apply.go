@@ -177,3 +177,15 @@ func (ch *change) expression(p *grammar.Phrase) *oql.Expr {
 
 // inOrder returns a map's keys sorted, so that errors come in a fixed order.
 func inOrder[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// queuesInOrder is inOrder for some of the next catalog's queues. Sorting them all would
+// be most of the work of a small change to a large catalog.
+func (ch *change) queuesInOrder(wanted func(*Queue) bool) (names []string) {
+	for name, q := range ch.next.Queues {
+		if wanted(q) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

@@ -29,7 +29,8 @@ func (ch *change) checkDeadLetters() {
 		return // each queue that inherits them would say the same
 	}
 	walked := map[string]bool{}
-	for _, name := range inOrder(ch.next.Queues) {
+	suspect := func(q *Queue) bool { return q.DeadLetterSet || ch.deadLetterFlaw(q.DeadLetter, q.Durable) != "" }
+	for _, name := range ch.queuesInOrder(suspect) {
 		q := ch.next.Queues[name]
 		if flaw := ch.deadLetterFlaw(q.DeadLetter, q.Durable); flaw != "" {
 			from := ch.author.Describe(name, q.title())

@@ -184,7 +184,7 @@ func (ch *change) warnOfUnfitTypes(q *Queue, f *Feed, unfit []*Type) {
 
 // checkFeedSources checks every queue of the new catalog, since a text can spoil an older one by redefining its topic.
 func (ch *change) checkFeedSources() {
-	for _, name := range inOrder(ch.next.Queues) {
+	for _, name := range ch.queuesInOrder(func(q *Queue) bool { return len(q.Feeds) > 0 }) {
 		q := ch.next.Queues[name]
 		for _, f := range q.Feeds {
 			node := ch.next.Queues[f.Topic]

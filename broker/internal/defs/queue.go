@@ -85,7 +85,7 @@ func (q *Queue) format() string {
 
 // linkQueues compiles the text's queues, and the others whose types, topics or defaults it changes.
 func (ch *change) linkQueues() {
-	earlier := inOrder(ch.next.Queues)
+	earlier := ch.queuesInOrder(func(q *Queue) bool { return len(q.Feeds) > 0 || ch.stale(q) })
 	for _, draft := range ch.queues {
 		ch.next.Queues[draft.Name] = draft // a FROM needs only the names of its topic's types
 	}

@@ -11,26 +11,42 @@ import (
 // have a name that ends in it, so that name is always free or a queue.
 const DeadSuffix = ".dead"
 
+// indexDeadLetterSources leaves out the many queues whose dead letters go to the default name.
 func (r *Rules) indexDeadLetterSources() {
-	r.deadLetterSources = make(map[string][]*defs.Queue, len(r.Catalog.Queues))
+	r.deadLetterSources = map[string][]*defs.Queue{}
 	for _, def := range r.Catalog.Queues {
-		if def.DeadLetter != "" {
+		if def.DeadLetter != "" && !hasDefaultDeadLetter(def) {
 			r.deadLetterSources[def.DeadLetter] = append(r.deadLetterSources[def.DeadLetter], def)
 		}
 	}
 	for _, sources := range r.deadLetterSources {
-		slices.SortFunc(sources, func(a, b *defs.Queue) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(sources, byName)
 	}
 }
 
+func hasDefaultDeadLetter(def *defs.Queue) bool {
+	origin, ok := strings.CutSuffix(def.DeadLetter, DeadSuffix)
+	return ok && origin == def.Name
+}
+
+func byName(a, b *defs.Queue) int { return strings.Compare(a.Name, b.Name) }
+
 // DeadLetterSources returns the defined queues and topics whose dead letters go to name, by name.
-func (r *Rules) DeadLetterSources(name string) []*defs.Queue { return r.deadLetterSources[name] }
+func (r *Rules) DeadLetterSources(name string) []*defs.Queue {
+	sources := r.deadLetterSources[name]
+	origin := r.Catalog.Queues[strings.TrimSuffix(name, DeadSuffix)]
+	if origin == nil || origin.DeadLetter != name || !hasDefaultDeadLetter(origin) {
+		return sources
+	}
+	i, _ := slices.BinarySearchFunc(sources, origin, byName)
+	return slices.Insert(slices.Clip(sources), i, origin)
+}
 
 // Generated returns the definition of a dead-letter queue that the broker makes. It has
 // the types of all its sources, and is in memory only if they all are.
 func (r *Rules) Generated(name string) *defs.Queue {
 	def := defs.Plain(name, false)
-	sources := r.deadLetterSources[name]
+	sources := r.DeadLetterSources(name)
 	if len(sources) == 0 || r.Catalog.DefaultsSendTo(name) {
 		return def
 	}
