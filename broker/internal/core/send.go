@@ -131,7 +131,11 @@ func (s *Send) Recycle() {
 
 // Weight returns about how many entries' worth of work the send is. A caller that gathers
 // sends should publish them once they weigh BatchWeight.
-func (s *Send) Weight() int { return max(1, s.prepared.Size()) + weightOfBytes(len(s.request.Raw)) }
+func (s *Send) Weight() int {
+	const perFurtherQueue = 2 // each must be fetched into the cache, and followed up
+	further := max(0, len(s.prepared.Copies)-1)
+	return max(1, s.prepared.Size()) + perFurtherQueue*further + weightOfBytes(len(s.request.Raw))
+}
 
 // BatchWeight is the most that is worth publishing at once.
 const BatchWeight = sliceLength
