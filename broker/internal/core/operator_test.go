@@ -122,7 +122,7 @@ func TestReplayReturnsDeadLettersToTheirQueuesDespiteDedup(t *testing.T) {
 	}
 	r.consume(at("q"), 0)
 	r.consume(at("other"), 1)
-	if tally := r.move("morgue", "news"); tally.Done != 2 {
+	if tally := r.move("morgue", "news"); tally.Done != 1 { // the replay has returned the other
 		t.Fatalf("%+v", tally)
 	}
 	r.consume(at("news").durably("s"), 2, 3)
