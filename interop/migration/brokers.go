@@ -34,11 +34,12 @@ type peer struct {
 	install  func(context.Context) (version string, err error)
 	create   func(context.Context, *server) error
 	pitfalls []pitfall
+	topology *topology
 }
 
 var knownPeers = map[string]*peer{
-	"rabbitmq": {"RabbitMQ", "/queues/", peers.InstallRabbitMQ, createRabbitMQ, rabbitPitfalls},
-	"artemis":  {"Artemis", "", peers.InstallArtemis, createArtemis, artemisPitfalls},
+	"rabbitmq": {"RabbitMQ", "/queues/", peers.InstallRabbitMQ, createRabbitMQ, rabbitPitfalls, &rabbitTopology},
+	"artemis":  {"Artemis", "", peers.InstallArtemis, createArtemis, artemisPitfalls, &artemisTopology},
 }
 
 func createRabbitMQ(ctx context.Context, s *server) (err error) {

@@ -6,6 +6,7 @@
 // It kills the shovel and both brokers along the way. It fails unless every kill lands in
 // the middle of the transfer, no message is lost or changed, and JPMQ holds none twice.
 // Before that it tries the ways in which each peer could make the shovel lose or multiply messages.
+// And first of all it imports a topology from each, and compares where messages go (topology.go).
 // Every process that it starts ends before it does. docs/shovel.md has the result.
 package main
 
@@ -31,6 +32,7 @@ type settings struct {
 	seed   uint64
 	binary string
 	peers  []*peer
+	only   string
 }
 
 func main() {
@@ -55,6 +57,7 @@ func parseFlags() (*settings, error) {
 	flag.Uint64Var(&s.seed, "seed", 1, "chooses the messages and the moments of the kills")
 	flag.StringVar(&s.binary, "jpmq", "", "the jpmq `binary` (default: build it)")
 	names := flag.String("brokers", "rabbitmq,artemis", "the brokers to migrate from")
+	flag.StringVar(&s.only, "only", "", "run just one `part`: topology or backlog")
 	flag.Parse()
 
 	if flag.NArg() > 0 {
@@ -62,6 +65,9 @@ func parseFlags() (*settings, error) {
 	}
 	if s.count < 1 || s.count > 1_000_000 {
 		return nil, errors.New("-count must be from 1 to 1000000")
+	}
+	if s.only != "" && s.only != "topology" && s.only != "backlog" {
+		return nil, errors.New("-only must be topology or backlog")
 	}
 	for name := range strings.SplitSeq(*names, ",") {
 		if knownPeers[name] == nil {
@@ -94,16 +100,29 @@ func run(ctx context.Context, s *settings) error {
 		}
 	}
 
-	table := tableHead
-	for _, p := range s.peers {
-		random := rand.New(rand.NewPCG(s.seed, 0))
-		t := &trip{settings: s, peer: p, dir: filepath.Join(work, p.name), random: random, backlog: newBacklog(s.count, random)}
-		rows, err := t.run(ctx)
-		if err != nil {
-			return fmt.Errorf("%s, seed %d: %w\nThe logs and the data are in %s", p.name, s.seed, err, t.dir)
+	var report string
+	for _, part := range []struct {
+		name, head string
+		run        func(ctx context.Context, p *peer, dir string, random *rand.Rand) (rows string, err error)
+	}{{"topology", topologyHead, s.compareTopology}, {"backlog", tableHead, s.moveBacklog}} {
+		if s.only != "" && s.only != part.name {
+			continue
 		}
-		table += rows
+		report += "\n" + part.head
+		for _, p := range s.peers {
+			dir := filepath.Join(work, part.name, p.name)
+			rows, err := part.run(ctx, p, dir, rand.New(rand.NewPCG(s.seed, 0)))
+			if err != nil {
+				return fmt.Errorf("the %s of %s, seed %d: %w\nThe logs and the data are in %s", part.name, p.name, s.seed, err, dir)
+			}
+			report += rows
+		}
 	}
-	fmt.Print("\n", table)
+	fmt.Print(report)
 	return os.RemoveAll(work)
+}
+
+func (s *settings) moveBacklog(ctx context.Context, p *peer, dir string, random *rand.Rand) (rows string, err error) {
+	t := &trip{settings: s, peer: p, dir: dir, random: random, backlog: newBacklog(s.count, random)}
+	return t.run(ctx)
 }

@@ -89,27 +89,50 @@ func rabbitDefinitionsOf(queueTypes map[string]string, fanouts []Fanout) string 
 // CreateRabbitMQ sets up a node with durable queues, given as names and their types. It
 // starts Erlang's name server, which the caller must kill, even after an error.
 func CreateRabbitMQ(ctx context.Context, s Site, queues map[string]string, fanouts ...Fanout) (launch Launch, epmd *Process, err error) {
+	node, err := CreateRabbitMQFrom(ctx, s, rabbitDefinitionsOf(queues, fanouts))
+	return node.Launch, node.EPMD, err
+}
+
+// A RabbitMQ is a node that has been set up.
+type RabbitMQ struct {
+	Launch Launch
+	EPMD   *Process // which the caller must kill
+
+	home string
+	env  []string
+}
+
+// Export has the running node write its definitions to a file.
+func (r *RabbitMQ) Export(ctx context.Context, file string) error {
+	cmd := Command(ctx, filepath.Join(r.home, "lib", "rabbitmq", "sbin", "rabbitmqctl"), "export_definitions", file)
+	cmd.Env = append(os.Environ(), r.env...)
+	_, err := Finish(cmd)
+	return err
+}
+
+// CreateRabbitMQFrom is CreateRabbitMQ for definitions in JSON, which must have the user guest.
+func CreateRabbitMQFrom(ctx context.Context, s Site, definitions string) (node RabbitMQ, err error) {
 	home, err := rabbitHome()
 	if err != nil {
-		return nil, nil, err
+		return node, err
 	}
 	path := func(name string) string { return filepath.Join(s.Dir, name) }
 	for name, text := range map[string]string{
 		"rabbitmq.conf":    fmt.Sprintf(rabbitConfig, s.Address(), path("definitions.json")),
-		"definitions.json": rabbitDefinitionsOf(queues, fanouts),
+		"definitions.json": definitions,
 		"enabled_plugins":  "[].",
 	} {
 		if err := os.WriteFile(path(name), []byte(text), 0o644); err != nil {
-			return nil, nil, err
+			return node, err
 		}
 	}
 	epmdPort, err := FreePort()
 	if err != nil {
-		return nil, nil, err
+		return node, err
 	}
 	nodePort, err := FreePort()
 	if err != nil {
-		return nil, nil, err
+		return node, err
 	}
 	bin := filepath.Join(home, "bin")
 	env := []string{
@@ -130,11 +153,12 @@ func CreateRabbitMQ(ctx context.Context, s Site, queues map[string]string, fanou
 		"RUNNING_UNDER_SYSTEMD=true", // the script then becomes the VM, whose usage we read
 	}
 	// Left to itself, Erlang would start its name server as a daemon that outlives us.
-	epmd, err = Spawn(s.LogFile(), env, filepath.Join(bin, "epmd"))
+	node.home, node.env = home, env
+	node.EPMD, err = Spawn(s.LogFile(), env, filepath.Join(bin, "epmd"))
 	if err != nil {
-		return nil, nil, err
+		return node, err
 	}
 	server := filepath.Join(home, "lib", "rabbitmq", "sbin", "rabbitmq-server")
-	launch = func() (*Process, error) { return Spawn(s.LogFile(), env, server) }
-	return launch, epmd, epmd.AwaitListener(ctx, fmt.Sprintf("%s:%d", Loopback, epmdPort))
+	node.Launch = func() (*Process, error) { return Spawn(s.LogFile(), env, server) }
+	return node, node.EPMD.AwaitListener(ctx, fmt.Sprintf("%s:%d", Loopback, epmdPort))
 }
