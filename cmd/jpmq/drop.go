@@ -15,6 +15,7 @@ import (
 type dropCmd struct {
 	Name         nonBlank `arg:"" optional:"" help:"The queue, topic or view."`
 	Type         nonBlank `placeholder:"TYPE" help:"Drop this message type instead."`
+	Defaults     nonBlank `placeholder:"PATTERN" help:"Drop the DEFAULTS of this pattern instead."`
 	Subscription nonBlank `placeholder:"ID" help:"Drop only this subscription of the topic."`
 	Discard      bool     `help:"Delete its messages too."`
 	Detach       bool     `help:"Detach its producers and consumers."`
@@ -29,15 +30,17 @@ func (*dropCmd) Help() string {
 Examples:
 
   jpmq drop orders --discard
-  jpmq drop --type OrderMessage --yes`
+  jpmq drop --type OrderMessage --yes
+  jpmq drop --defaults 'tenant.#'`
 }
 
 func (c *dropCmd) Validate() error {
+	given := slices.DeleteFunc([]nonBlank{c.Name, c.Type, c.Defaults}, func(v nonBlank) bool { return v == "" })
 	switch {
-	case (c.Name == "") == (c.Type == ""):
-		return errors.New("give either the name of a queue, topic or view, or --type TYPE")
-	case c.Type != "" && (c.Subscription != "" || c.Discard || c.Detach):
-		return errors.New("--subscription, --discard and --detach do not apply to a type")
+	case len(given) != 1:
+		return errors.New("give either the name of a queue, topic or view, or --type TYPE, or --defaults PATTERN")
+	case c.Name == "" && (c.Subscription != "" || c.Discard || c.Detach):
+		return errors.New("--subscription, --discard and --detach do not apply to a type or to defaults")
 	}
 	return nil
 }
@@ -69,7 +72,7 @@ func (c *dropCmd) askAndDrop(broker *admin.Client) (answer[admin.Dropped], error
 		if err := confirm(broker, c.summary("would drop", preview.value)); err != nil {
 			return preview, err
 		}
-		if preview.value.Plan == "" && c.Type == "" {
+		if preview.value.Plan == "" && c.Name != "" {
 			return preview, errNoPlan
 		}
 		dropped, err := c.call(broker, false, preview.value.Plan)
@@ -84,6 +87,8 @@ func (c *dropCmd) call(broker *admin.Client, dryRun bool, plan string) (dropped 
 	path := admin.Path("queues", string(c.Name))
 	if c.Type != "" {
 		path = admin.Path("types", string(c.Type))
+	} else if c.Defaults != "" {
+		path = admin.Path("defaults", string(c.Defaults))
 	}
 	query := parameters("subscription", string(c.Subscription), "plan", plan,
 		"dry_run", choose(dryRun, "true", ""), "discard", choose(c.Discard, "true", ""), "detach", choose(c.Detach, "true", ""))
@@ -94,7 +99,7 @@ func (c *dropCmd) call(broker *admin.Client, dryRun bool, plan string) (dropped 
 // advise adds the flags that would overcome a refusal, if any would.
 func (c *dropCmd) advise(broker *admin.Client, err error) error {
 	refused, ok := errors.AsType[*admin.Error](err)
-	if !ok || c.Type != "" {
+	if !ok || c.Name == "" {
 		return err
 	}
 	switch forced := (dropCmd{Name: c.Name, Subscription: c.Subscription, Discard: true, Detach: true}); {

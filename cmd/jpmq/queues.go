@@ -12,6 +12,7 @@ import (
 
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/admin"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/table"
+	"github.com/jpmq/jpmq/internal/grammar"
 )
 
 type queuesCmd struct {
@@ -113,16 +114,36 @@ func describeQueue(q admin.Queue) string {
 	fact("Size", roughSize(q.Bytes))
 	fact("Oldest", oldestAge(q.Counts))
 	fact("Links", plural(q.Consumers, "consumer")+", "+plural(q.Producers, "producer"))
+	for _, f := range q.FedBy {
+		topic := choose(f.Pattern, grammar.SpellText(f.Topic), grammar.Spell(f.Topic))
+		fact("Fed by", topic+choose(f.Where == "", "", " WHERE "+f.Where))
+	}
+	fact("Feeds", strings.Join(q.Feeds, ", "))
 	fact("Dead letters to", q.DeadLetter)
 	fact("Dead letters of", strings.Join(q.DeadLetterOf, ", "))
 	b.WriteString("\n" + eventTable(q.Totals, q.Rates))
 	if len(q.Subscriptions) > 0 {
 		b.WriteString("\n" + subscriptionTable(q.Subscriptions))
 	}
+	if len(q.Options) > 0 {
+		b.WriteString("\n" + optionTable(q.Options))
+	}
 	if q.Definition != "" {
 		b.WriteString("\n" + q.Definition)
 	}
 	return b.String()
+}
+
+func optionTable(options []admin.Option) string {
+	type row = admin.Option
+	return table.Format(options, []table.Column[row]{
+		{Title: "OPTION", Cell: func(o row) string { return o.Name }},
+		{Title: "VALUE", Cell: func(o row) string { return o.Value }},
+		{Title: "FROM", Cell: func(o row) string {
+			return choose(o.Defaults == "", "its own SET", "DEFAULTS "+grammar.SpellText(o.Defaults))
+		}},
+		{Title: "NO EFFECT, SINCE IT", Optional: true, Cell: func(o row) string { return o.Unused }},
+	}...)
 }
 
 func eventTable(totals, rates admin.Events) string {

@@ -93,3 +93,14 @@ func TestRoughFigures(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestQueuesShowsFeedsAndWhereOptionsComeFrom(t *testing.T) {
+	t.Parallel()
+	o := startOperated(t, `DEFINE DEFAULTS 'eu.#'; SET ttl = '1h'; SET dedup_window = '1m'; END;
+		DEFINE QUEUE eu.all; FROM news WHERE @subject = 'a'; FROM 'news.*'; SET max_messages = 5; END;`)
+	o.api("queues", "eu.all").shows("Fed by: news WHERE @subject = 'a'\nFed by: 'news.*'\n",
+		"ttl '1h' DEFAULTS 'eu.#'", "max_messages 5 its own SET", "needs dedup_by")
+	o.api("queues", "news").shows("Feeds: eu.all")
+	o.api("drop", "--defaults", "eu.#", "--yes").shows(`dropped defaults "eu.#"`)
+	o.api("drop", "--defaults", "eu.#", "--yes").exits(1, "no DEFAULTS")
+}

@@ -77,6 +77,7 @@ func (a *api) routes() []route {
 		{get, "/definitions/export", "", a.exportDefinitions},
 		{get, "/types", "", a.listTypes},
 		{del, "/types/{name}", "dry_run", a.dropType},
+		{del, "/defaults/{name}", "dry_run", a.dropDefaults},
 		{get, "/queues", "", a.listQueues},
 		{get, "/queues/{name}", "", a.getQueue},
 		{del, "/queues/{name}", "subscription dry_run discard detach plan", a.dropQueue},

@@ -43,9 +43,10 @@ type messageJSON struct {
 }
 
 type deadJSON struct {
-	Reason string    `json:"reason"`
-	From   string    `json:"from"`
-	Time   time.Time `json:"time,omitzero"`
+	Reason       string    `json:"reason"`
+	From         string    `json:"from"`
+	Subscription string    `json:"subscription,omitempty"`
+	Time         time.Time `json:"time,omitzero"`
 }
 
 type contentJSON struct {
@@ -87,7 +88,7 @@ func describeMessage(g admin.Message) messageJSON {
 		m.Priority = &g.Priority
 	}
 	if g.Dead {
-		m.Dead = &deadJSON{Reason: g.DeadReason, From: g.DeadFrom, Time: instant(g.Died)}
+		m.Dead = &deadJSON{Reason: g.DeadReason, From: g.DeadFrom, Subscription: g.DeadSubscription, Time: instant(g.Died)}
 	}
 	return m
 }

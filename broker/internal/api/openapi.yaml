@@ -69,7 +69,7 @@ paths:
                       type: object
                       required: [kind, name]
                       properties:
-                        kind: {type: string, enum: [type, queue, topic, view]}
+                        kind: {type: string, enum: [type, defaults, queue, topic, view]}
                         name: {type: string}
                         replaces: {type: string, description: Its text before. Absent if it is new.}
                         diff: {type: string, description: "From that text to the new one, in the unified format."}
@@ -102,6 +102,17 @@ paths:
     delete:
       operationId: dropType
       summary: Drop a message type that no definition, message or link uses. Needs the right to define it.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/DryRun"
+      responses:
+        "200": {$ref: "#/components/responses/Dropped"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /defaults/{name}:
+    delete:
+      operationId: dropDefaults
+      summary: Drop the DEFAULTS whose pattern is the name. Needs the right to define all that it matches.
       parameters:
         - $ref: "#/components/parameters/Name"
         - $ref: "#/components/parameters/DryRun"
@@ -398,7 +409,7 @@ components:
             type: object
             required: [kind, name, messages, links]
             properties:
-              kind: {type: string, enum: [type, queue, topic, view, subscription]}
+              kind: {type: string, enum: [type, defaults, queue, topic, view, subscription]}
               name: {type: string}
               messages: {type: integer, description: The messages deleted with it.}
               links: {type: integer, description: The links detached from it.}
@@ -471,7 +482,7 @@ components:
       type: object
       required: [kind, name, text, etag, may_define]
       properties:
-        kind: {type: string, enum: [type, queue, topic, view]}
+        kind: {type: string, enum: [type, defaults, queue, topic, view]}
         name: {type: string}
         text: {type: string}
         etag: {type: string, description: "Its version, for If-Match."}
@@ -556,6 +567,28 @@ components:
             counts_hidden: {type: boolean, description: "True for a view of a queue that the caller has no right to. Its counts are then 0, but for its consumers."}
             dead_letter: {type: string, description: "Where its dead letters go. That queue may not exist yet. Absent if they are discarded, and for a dead-letter queue that has no definition."}
             dead_letter_of: {type: array, items: {type: string}, description: The nodes whose dead letters come here.}
+            options:
+              description: What it sets or inherits. Its other options have their built-in values.
+              type: array
+              items:
+                type: object
+                required: [name, value]
+                properties:
+                  name: {type: string}
+                  value: {type: string, description: As a SET writes it.}
+                  defaults: {type: string, description: The pattern of the DEFAULTS that it comes from. Absent if the node sets it.}
+                  unused: {type: string, description: Why an inherited value has no effect here.}
+            fed_by:
+              description: The FROM clauses of a queue.
+              type: array
+              items:
+                type: object
+                required: [topic, pattern]
+                properties:
+                  topic: {type: string}
+                  pattern: {type: boolean, description: Whether the topic is a pattern.}
+                  where: {type: string}
+            feeds: {type: array, items: {type: string}, description: "The queues that a topic feeds, as far as the caller may see them."}
             subscriptions:
               type: array
               items:
@@ -640,6 +673,7 @@ components:
                 reason: {type: string}
                 from: {type: string}
                 time: {type: string, format: date-time, description: Absent if it died under an older version of the broker.}
+                subscription: {type: string, description: The subscription of that topic in which it died.}
 
     Content:
       type: object

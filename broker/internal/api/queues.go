@@ -21,6 +21,7 @@ type queueJSON struct {
 	DeadLetter   string           `json:"dead_letter,omitempty"`
 	DeadLetterOf []string         `json:"dead_letter_of,omitempty"`
 	CountsHidden bool             `json:"counts_hidden,omitempty"`
+	topologyJSON
 	countsJSON
 	Subscriptions []subscriptionJSON `json:"subscriptions,omitempty"`
 }
@@ -61,12 +62,12 @@ type eventsJSON[N any] struct {
 }
 
 func (a *api) listQueues(r *request) (any, error) {
-	return mapped(a.Core.Statuses(r.by), r.describeQueue), nil
+	return mapped(a.Core.Statuses(r.by), func(s core.Status) queueJSON { return a.describeQueue(r, s) }), nil
 }
 
 func (a *api) getQueue(r *request) (any, error) {
 	s, err := a.Core.Status(r.by, r.name())
-	return r.describeQueue(s), err
+	return a.describeQueue(r, s), err
 }
 
 // hidesQueue reports whether s is a view of a queue that the caller has no right to. A
@@ -76,7 +77,7 @@ func (r *request) hidesQueue(s core.Status) bool {
 	return s.From != "" && !may(auth.Receive, s.From) && !may(auth.Send, s.From) && !may(auth.Define, s.From)
 }
 
-func (r *request) describeQueue(s core.Status) queueJSON {
+func (a *api) describeQueue(r *request, s core.Status) queueJSON {
 	hidden := r.hidesQueue(s)
 	if hidden {
 		s.Counts = core.Counts{Consumers: s.Consumers}
@@ -87,7 +88,7 @@ func (r *request) describeQueue(s core.Status) queueJSON {
 	return queueJSON{
 		Name: s.Name, Kind: s.Sort, Durable: s.Durable, Temporary: s.Temporary, Types: s.Types, DefaultType: s.DefaultType,
 		Definition: s.Definition, From: s.From, DeadLetter: s.DeadLetter, DeadLetterOf: s.DeadLetterOf, CountsHidden: hidden,
-		SP: s.SP, OF: s.OF, Rights: r.rightsOn(s.Name),
+		SP: s.SP, OF: s.OF, Rights: r.rightsOn(s.Name), topologyJSON: a.describeTopology(r, s),
 		countsJSON: describeCounts(s.Counts), Subscriptions: mapped(s.Subscriptions, describeSubscription),
 	}
 }

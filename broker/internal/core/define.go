@@ -16,6 +16,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/internal/grammar"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -82,7 +83,11 @@ func (c *Core) planText(by *access.Client, src source.Span) (*plan, error) {
 }
 
 func (p *plan) report() Report {
-	return Report{Defined: p.next.Catalog.Latest, Changes: p.old.Changes(p.next), Warnings: p.warnings()}
+	defined := slices.Clone(p.next.Catalog.Latest)
+	for _, pattern := range p.next.Catalog.LatestDefaults {
+		defined = append(defined, "DEFAULTS "+grammar.SpellText(pattern))
+	}
+	return Report{Defined: defined, Changes: p.old.Changes(p.next), Warnings: p.warnings()}
 }
 
 func (p *plan) warnings() []string {

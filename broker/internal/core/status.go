@@ -42,6 +42,8 @@ type Status struct {
 	SP, OF             string // of a view
 	DeadLetter         string
 	DeadLetterOf       []string
+	Settings           []defs.Setting
+	Feeds              []defs.Feed
 	Counts
 	Subscriptions []SubscriptionStatus
 }
@@ -97,6 +99,7 @@ func (n *node) status(by *access.Client) Status {
 		DefaultType: impliedType(n.def), DeadLetter: n.deadLetter(), DeadLetterOf: n.deadLetterSources(by),
 		Counts: n.core.counts(&n.meter, n.queues()...),
 	}
+	s.Settings, s.Feeds = n.def.Settings(), n.def.Feeds
 	s.Durable, s.Producers = n.def.Durable && !s.Temporary, len(n.producers)
 	if n.origin == record.Defined || n.origin == record.Automatic {
 		s.Definition = n.def.Text

@@ -17,7 +17,21 @@ type Queue struct {
 	From               string
 	DeadLetter         string   `json:"dead_letter"`
 	DeadLetterOf       []string `json:"dead_letter_of"`
+	Options            []Option
+	FedBy              []Feed `json:"fed_by"`
+	Feeds              []string
 	Subscriptions      []Subscription
+}
+
+// An Option is one that a queue sets, or inherits from the DEFAULTS of a pattern.
+type Option struct {
+	Name, Value, Defaults, Unused string
+}
+
+// A Feed is a FROM clause.
+type Feed struct {
+	Topic, Where string
+	Pattern      bool
 }
 
 // A Subscription is one of a topic's.

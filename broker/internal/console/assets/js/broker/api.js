@@ -49,7 +49,7 @@ export const define = (text, query, signal) =>
 
 /** @type {(target: Source & {kind: string}, query: {dry_run?: boolean, discard?: boolean, detach?: boolean, plan?: string}) => Promise<S.Dropped>} */
 export const drop = async ({ kind, name, subscription }, query) =>
-  json('DELETE', `${kind === 'type' ? 'types' : 'queues'}/${segment(name)}`, { query: { ...query, subscription } });
+  json('DELETE', `${{ type: 'types', defaults: 'defaults' }[kind] ?? 'queues'}/${segment(name)}`, { query: { ...query, subscription } });
 
 /** @type {(source: Source, selection: S.Selection, signal?: AbortSignal) => Promise<S.Tally>} */
 export const purge = async ({ name, subscription }, selection, signal) =>

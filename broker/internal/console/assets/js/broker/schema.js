@@ -19,7 +19,7 @@
  * @property {number} view_bytes
  */
 
-/** @typedef {{kind: 'type' | 'queue' | 'topic' | 'view', name: string, text: string}} Definition */
+/** @typedef {{kind: 'type' | 'defaults' | 'queue' | 'topic' | 'view', name: string, text: string}} Definition */
 /** @typedef {{kind: Definition['kind'], name: string, replaces?: string, diff?: string}} Change */
 /** @typedef {{defined: string[], changes: Change[], warnings?: string[]}} Report */
 /** @typedef {{name: string, text: string, extends?: string, root: string, nodes: TypeNode[], checks: Check[]}} Type */
@@ -65,8 +65,12 @@
  *   name: string, kind: 'queue' | 'topic' | 'view', durable: boolean, temporary: boolean, types: string[],
  *   default_type?: string, definition?: string, from?: string, dead_letter?: string, dead_letter_of?: string[], subscriptions?: Subscription[],
  *   counts_hidden?: boolean,
+ *   options?: Option[], fed_by?: Feed[], feeds?: string[],
  * }} Queue
  */
+
+/** @typedef {{name: string, value: string, defaults?: string, unused?: string}} Option */
+/** @typedef {{topic: string, pattern: boolean, where?: string}} Feed */
 
 /**
  * @typedef {Counts & {
@@ -83,7 +87,7 @@
 /**
  * @typedef {Content & {
  *   id: string, state: string, priority: number | null, type?: string, enqueued: string, size: number,
- *   delivery_count: number, expires?: string, due?: string, dead?: {reason: string, from: string},
+ *   delivery_count: number, expires?: string, due?: string, dead?: {reason: string, from: string, subscription?: string},
  * }} Message
  */
 

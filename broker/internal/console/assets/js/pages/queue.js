@@ -9,6 +9,7 @@ import { countsTable, subscriptionName, subscriptionRows, traits } from '../part
 import { dropDialog } from '../parts/drop.js';
 import { rejectionList } from '../parts/rejection-list.js';
 import { sendDialog } from '../parts/send.js';
+import { aboutFeeds, feedsAndOptions } from '../parts/topology.js';
 import { go, href } from '../routes.js';
 import { charts } from '../ui/chart.js';
 import { button, card, cardHead, commas, empty, link, pageHead, stat } from '../ui/controls.js';
@@ -38,7 +39,7 @@ export function queuePage(route, signal) {
     const send = button('Send a message…', () => sendDialog(queue, afterSend), { class: 'primary' });
     patch(head, pageHead(
       [h('bdi', {}, subscription ? subscriptionName(subscription) : name), traits({ queue, subscription })],
-      subscription ? aboutSubscription(queue, subscription) : aboutQueue(queue),
+      subscription ? aboutSubscription(queue, subscription) : [aboutFeeds(queue), aboutQueue(queue)],
       queue.kind !== 'view' && !subscription && send));
     patch(summary, !queue.counts_hidden && [stats(subscription ?? queue), charts(monitor.history(name, source.subscription))]);
     if (panes.firstChild) return;
@@ -46,7 +47,7 @@ export function queuePage(route, signal) {
       queue.kind === 'topic' && !subscription ? ['Subscriptions', subscriptions] : ['Messages', () => messages(queue)],
       ['Consumers', () => consumerList(signal, source)],
       ['Rejections', () => rejectionList(signal, queue.from ?? name)],
-      ['Definition', () => definition(queue, subscription)],
+      ['Definition', () => h('div', { class: 'stack' }, definition(queue, subscription), feedsAndOptions(queue))],
     ]));
   }
 
@@ -60,7 +61,7 @@ export function queuePage(route, signal) {
   function subscriptions() {
     const list = countsTable('Subscriptions');
     monitor.watch(signal, ({ queues }) =>
-      list.show(queues.filter((q) => q.name === name).flatMap(subscriptionRows), 'Nobody subscribes, so what is sent here is not kept.'));
+      list.show(queues.filter((q) => q.name === name).flatMap(subscriptionRows), 'Nobody subscribes, so what no queue takes from here is not kept.'));
     return card(list.element);
   }
 

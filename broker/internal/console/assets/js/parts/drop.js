@@ -19,7 +19,7 @@ export function dropDialog(target, done) {
   const dialog = openDialog(`Drop the ${what}`, outcome);
 
   async function rehearse() {
-    if (kind === 'type') return api.drop(target, { dry_run: true });
+    if (kind === 'type' || kind === 'defaults') return api.drop(target, { dry_run: true });
     try {
       return await api.drop(target, { dry_run: true, detach: true, discard: true });
     } catch (error) {

@@ -53,6 +53,7 @@ export function messageRow(message, actions) {
       ['Expires', expires],
       ['Failed deliveries', delivery_count > 0 && count(delivery_count)],
       ['Died in', dead && link(href('queues', dead.from), dead.from)],
+      ['Subscription', dead?.subscription],
       ['Reason', dead?.reason],
       ['Size', bytes(size)],
       ['Id', id],
