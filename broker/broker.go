@@ -153,7 +153,7 @@ func (b *Broker) openUsers() (err error) {
 func (b *Broker) serveAMQP() error {
 	cfg, limits := &b.cfg, b.cfg.Limits
 	b.amqp = server.New(server.Config{
-		Core: b.core, Users: b.users, Log: b.log, TraceFrames: cfg.TraceFrames,
+		Core: b.core, Users: b.users, Log: b.log, TraceFrames: cfg.TraceFrames, Version: cfg.Version,
 		SpoolDir: cfg.DataDir, StoreSize: limits.StoreSize,
 		MessageSize: limits.MessageSize, PendingBytes: limits.PendingBytes, Connections: limits.Connections, Links: limits.Links,
 		HandshakeTimeout: limits.HandshakeTimeout, IdleTimeout: limits.IdleTimeout, TransactionTimeout: limits.TransactionTimeout,

@@ -28,7 +28,7 @@ type Config struct {
 	// HTTPHosts are the names by which clients may reach HTTP, besides its own host,
 	// localhost and IP addresses.
 	HTTPHosts []string
-	// Version is what the API and the metrics report as the broker's version.
+	// Version is what the API, the metrics and the AMQP open frame report as the broker's version.
 	Version string
 
 	// TLSCert and TLSKey are the PEM files for amqps and wss. With TLSClientCA,

@@ -26,6 +26,7 @@ const (
 	RoutingKey         = "x-opt-jpmq-routing-key"
 	AbsoluteExpiry     = "x-opt-jpmq-absolute-expiry-time"
 	DeliveryTime       = "x-opt-delivery-time"
+	EnqueueTime        = "x-opt-scheduled-enqueue-time" // as Azure Service Bus spells DeliveryTime
 	DeliveryDelay      = "x-opt-delivery-delay"
 )
 

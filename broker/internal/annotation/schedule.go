@@ -11,12 +11,15 @@ import (
 // ScheduledFor returns the time that a map of annotations asks for, or 0. If it
 // has both a time and a delay, the time counts.
 func ScheduledFor(annotations codec.Value, now int64) (int64, error) {
-	if v, _ := annotations.Get(DeliveryTime); !v.IsNull() {
-		if v.Kind() == codec.KindTimestamp {
+	for _, key := range [...]string{DeliveryTime, EnqueueTime} {
+		switch v, _ := annotations.Get(key); {
+		case v.IsNull():
+		case v.Kind() == codec.KindTimestamp:
 			return max(1, v.Timestamp()), nil
+		default:
+			ms, err := millis(key, "a timestamp, or milliseconds since 1970", v)
+			return max(1, ms), err
 		}
-		ms, err := millis(DeliveryTime, "a timestamp, or milliseconds since 1970", v)
-		return max(1, ms), err
 	}
 	if v, _ := annotations.Get(DeliveryDelay); !v.IsNull() {
 		ms, err := millis(DeliveryDelay, "a number of milliseconds", v)

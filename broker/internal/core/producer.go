@@ -6,6 +6,7 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -109,7 +110,7 @@ func (p *Producer) Close() {
 type NodeInfo struct {
 	ID         uint64
 	Topic      bool
-	Subscribed bool      // it is a topic with at least one subscription
+	Subscribed bool      // it is a topic with a subscription, or that feeds a queue
 	At         time.Time // by the clock that times dedup_by
 }
 
@@ -120,5 +121,6 @@ func (p *Producer) Node() NodeInfo { return p.node.info() }
 func (n *node) info() NodeInfo {
 	n.core.lock()
 	defer n.core.unlock()
-	return NodeInfo{ID: n.id, Topic: n.queue == nil, Subscribed: len(n.subs) > 0, At: time.UnixMilli(n.core.now)}
+	feeds := n.queue == nil && n.origin != record.Temporary && len(n.core.rules.Catalog.FedBy(n.name)) > 0
+	return NodeInfo{ID: n.id, Topic: n.queue == nil, Subscribed: len(n.subs) > 0 || feeds, At: time.UnixMilli(n.core.now)}
 }

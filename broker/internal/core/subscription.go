@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"go.uber.org/zap"
@@ -22,6 +23,10 @@ type Subscription struct {
 	Durable bool
 	Shared  bool
 	Global  bool // named across containers, not within the client's
+	// Addressed means that the link found it by an address. Such a link never replaces or ends it.
+	Addressed bool
+
+	container string // if it is not the client's
 }
 
 type subscriptionKey struct {
@@ -33,7 +38,7 @@ func (s Subscription) key(by *access.Client) subscriptionKey {
 	if s.Global {
 		return subscriptionKey{"", s.Name, s.Durable}
 	}
-	return subscriptionKey{by.Container, s.Name, s.Durable}
+	return subscriptionKey{cmp.Or(s.container, by.Container), s.Name, s.Durable}
 }
 
 // A subscription is a queue that is fed by a topic.
@@ -111,6 +116,9 @@ func (a *attachment) subscribe() error {
 		}
 	}
 	resumes := old != nil && old.sameTerms(wanted)
+	if old != nil && !resumes && a.request.Subscription.Addressed {
+		return fault.Errorf(fault.Locked, "%s has another type, SP or selector; attach with none to take it as it is, or drop it first", old.queue)
+	}
 	if a.program.Index != nil && (!resumes || old.queue.needsNewView(a.program)) {
 		if err := c.views.makeRoom(1); err != nil {
 			return err

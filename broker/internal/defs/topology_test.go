@@ -3,7 +3,9 @@ package defs_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -233,6 +235,26 @@ func TestAPatternNeedsTheRightToAllThatItMatches(t *testing.T) {
 		} else if err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
+	}
+}
+
+func TestTopologiesPage(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/topologies.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := &defs.Catalog{}
+	for _, block := range regexp.MustCompile("(?s)```sql\r?\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+		c = mustApply(t, c, block[1])
+	}
+	settings := c.Undefined("tenant.a.audit", false).Settings()
+	for _, s := range settings {
+		if row := fmt.Sprintf("%-16s%-7sDEFAULTS '%s'", s.Option, s.Value, s.Pattern); !strings.Contains(string(page), row) {
+			t.Errorf("the page has no row %s", row)
+		}
+	}
+	if len(settings) != 3 {
+		t.Errorf("got %v", settings)
 	}
 }
 

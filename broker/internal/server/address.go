@@ -81,23 +81,28 @@ func linkOptions(properties codec.Map) (o options, ours codec.Map, err error) {
 type destination struct {
 	core.Address
 	options options
+
+	prefixed     bool   // the address gave its Kind
+	qualified    bool   // it was written TOPIC::NAME
+	subscription string // that NAME, unless it is a queue's
 }
 
 var addressPrefixes = []struct {
 	text string
 	kind core.Kind
-}{{"/queues/", core.QueueKind}, {"queue://", core.QueueKind}, {"/topics/", core.TopicKind}, {"topic://", core.TopicKind}}
+}{{rabbitQueues, core.QueueKind}, {"queue://", core.QueueKind}, {"/topics/", core.TopicKind}, {"topic://", core.TopicKind}}
 
 // parseAddress reads name?key=value&key=value on top of a link's options. Nothing is
 // URL-decoded. kind is what the client says it expects, unless the address says.
 func parseAddress(address string, kind core.Kind, base options) (destination, error) {
 	name, query, _ := strings.Cut(address, "?")
+	prefixed := false
 	for _, prefix := range addressPrefixes {
 		if rest, ok := strings.CutPrefix(name, prefix.text); ok {
 			if rest == "" {
 				return destination{}, fmt.Errorf("the address %s has no name", quote(address))
 			}
-			name, kind = rest, prefix.kind
+			name, kind, prefixed = rest, prefix.kind, true
 			break
 		}
 	}
@@ -113,7 +118,7 @@ func parseAddress(address string, kind core.Kind, base options) (destination, er
 			return destination{}, fmt.Errorf("in the address, %w", err)
 		}
 	}
-	return destination{core.Address{Name: name, Kind: kind, Type: o["type"], NoCreate: o["create"] == "false"}, o}, nil
+	return destination{Address: core.Address{Name: name, Kind: kind, Type: o["type"], NoCreate: o["create"] == "false"}, options: o, prefixed: prefixed}, nil
 }
 
 // cutUnquoted cuts s at the first sep outside single and double quotes.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/core"
 )
 
@@ -113,7 +114,7 @@ func (l *inLink) open(o options, reply *amqp.Attach) error {
 		target.Address, target.DynamicNodeProperties = l.temporary, deleteOnClose
 	}
 	var err error
-	if l.to, err = parseAddress(target.Address, kind, o); err != nil {
+	if l.to, err = c.resolve(target.Address, kind, o, amqp.Sender); err != nil {
 		return err
 	}
 	if err := l.to.forSender(); err != nil || l.to.Name == "" || isOwnAddress(l.to.Name) {
@@ -151,14 +152,14 @@ func (l *outLink) open(o options, reply *amqp.Attach) (err error) {
 	if err != nil {
 		return err
 	}
-	req.Wake = l.wake
+	req.Wake, l.addressed = l.wake, req.Subscription.Addressed
 	c.withoutEngine(func() { err = l.consume(req) })
 	if err != nil {
 		return err
 	}
 
 	source.DistributionMode = amqp.DistributeMove
-	if l.browsing || l.consumer.Subscribed() {
+	if l.browsing || l.consumer.Subscribed() && !l.addressed {
 		source.DistributionMode = amqp.DistributeCopy
 	}
 	if l.consumer.Subscribed() && !req.Subscription.Durable {
@@ -196,7 +197,7 @@ func (l *outLink) request(o options, source *amqp.Source) (req core.Request, err
 		l.temporary = l.conn.inCore.CreateTemporary(kind)
 		source.Address, source.DynamicNodeProperties = l.temporary, deleteOnClose
 	}
-	from, err := parseAddress(source.Address, kind, o)
+	from, err := l.conn.resolve(source.Address, kind, o, amqp.Receiver)
 	if err != nil {
 		return req, err
 	}
@@ -212,7 +213,7 @@ func (l *outLink) request(o options, source *amqp.Source) (req core.Request, err
 		Address: from.Address, SP: from.options["sp"], OF: from.options["of"], Copy: source.DistributionMode == amqp.DistributeCopy,
 		Subscription: core.Subscription{
 			Name:    l.link.Name(),
-			Durable: source.ExpiryPolicy == amqp.ExpireNever,
+			Durable: source.ExpiryPolicy == amqp.ExpireNever || source.Durable != amqp.DurableNone && !access.IsTemporary(from.Name),
 			Shared:  slices.Contains(source.Capabilities, capShared),
 			Global:  slices.Contains(source.Capabilities, capGlobal),
 		},
@@ -220,7 +221,13 @@ func (l *outLink) request(o options, source *amqp.Source) (req core.Request, err
 	if req.Subscription.Shared { // each link to it has a suffix of its own
 		req.Subscription.Name, _, _ = strings.Cut(l.link.Name(), "|")
 	}
+	if from.qualified && kind == core.TopicKind {
+		req.Copy = false // which is how JMS reads any topic, and does not mean browsing
+	}
 	source.Filter, err = readFilters(source.Filter, &req)
+	if err == nil && from.subscription != "" {
+		err = l.conn.addressSubscription(&req, from.subscription)
+	}
 	return req, err
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -51,13 +52,25 @@ func (c *conn) open() {
 	err := c.engine.Open(amqp.Open{
 		ContainerID:         c.server.container,
 		OfferedCapabilities: connectionCapabilities,
-		Properties:          codec.Map{{Key: codec.Symbol("product"), Value: "JPMQ"}},
+		Properties:          c.server.properties(),
 	})
 	if err != nil {
 		c.engine.Close(amqp.Errorf(amqp.FrameSizeTooSmall, "%v", err))
 		return
 	}
+	if vhost, asked := strings.CutPrefix(c.engine.Remote().Hostname, "vhost:"); asked {
+		c.log.Warn("a client asks for a virtual host; there are none, so it shares one set of names with all others", zap.String("vhost", clip(vhost)))
+	}
 	c.log.Debug("connection opened", zap.String("user", c.user.Name()), zap.String("container", clip(c.client.Container)))
+}
+
+// properties say what we are. A program that embeds the broker may have given no version.
+func (s *Server) properties() codec.Map {
+	properties := codec.Map{{Key: codec.Symbol("product"), Value: "JPMQ"}}
+	if s.cfg.Version != "" {
+		properties = append(properties, codec.Pair{Key: codec.Symbol("version"), Value: s.cfg.Version})
+	}
+	return properties
 }
 
 func (c *conn) admit(remote *amqp.Open) *amqp.Error {

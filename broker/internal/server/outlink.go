@@ -21,6 +21,7 @@ type outLink struct {
 
 	consumer       *core.Consumer
 	browsing       bool
+	addressed      bool       // it reads a subscription by TOPIC::NAME, so closing it does not unsubscribe
 	temporary      string     // the node that lives as long as this link
 	defaultOutcome amqp.State // released or modified, if the source has one
 
@@ -119,7 +120,7 @@ func (l *outLink) end(ev *amqp.Event) (err error) {
 	l.ended, l.orderly = true, ev.Orderly
 	delete(c.outLinks, l.number)
 	if l.consumer != nil {
-		err = l.consumer.Close(ev.Remote && ev.Closed && ev.Orderly)
+		err = l.consumer.Close(ev.Remote && ev.Closed && ev.Orderly && !l.addressed)
 	}
 	l.abandonStream(ev.Orderly)
 	for _, h := range l.held {

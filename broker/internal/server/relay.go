@@ -31,7 +31,7 @@ func (r *relay) route(c *conn, m *message.Message, base options) (name string, p
 	if p = r.producers[key]; p != nil && p.Err() == nil {
 		return "", p, nil
 	}
-	to, err := parseAddress(key.to, key.kind, base)
+	to, err := c.resolve(key.to, key.kind, base, amqp.Sender)
 	if err == nil {
 		err = to.forSender()
 	}

@@ -30,6 +30,7 @@ type Config struct {
 	Users       *auth.Directory
 	Log         *zap.Logger
 	TraceFrames bool
+	Version     string
 
 	// SpoolDir takes the unfinished messages that do not fit in memory, but never
 	// more than StoreSize bytes. That limit alone may be 0, for none.

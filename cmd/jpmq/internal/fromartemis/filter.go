@@ -1,7 +1,6 @@
 package fromartemis
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -26,10 +25,11 @@ var unreadable = []string{
 
 var keywords = []string{"AND", "OR", "NOT", "BETWEEN", "IN", "LIKE", "ESCAPE", "IS", "NULL", "TRUE", "FALSE"}
 
-// token matches a string, a quoted name, a number, a word or a division in the canonical text of a selector.
-var token = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\d[\d.]*(?:e[-+]?\d+)?|[^\s'"()=<>,+*/%-]+|/`)
+// token matches a string, a quoted name, a number or a word in the canonical text of a selector.
+var token = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\d[\d.]*(?:e[-+]?\d+)?|[^\s'"()=<>,+*/%-]+`)
 
 // translate returns the SP for a filter, or none for a blank one. The two languages differ mainly in their names.
+// Unlike JMS, both keep the fraction when they divide integers.
 func translate(filter string) ([]string, error) {
 	if strings.TrimSpace(filter) == "" {
 		return nil, nil
@@ -60,8 +60,6 @@ func translateToken(text string) (string, error) {
 	switch first := text[0]; {
 	case first == '\'', first >= '0' && first <= '9', slices.Contains(keywords, text):
 		return text, nil
-	case first == '/':
-		return "", errors.New("it divides, and an SP would keep the fraction")
 	case first == '"':
 		name = strings.ReplaceAll(text[1:len(text)-1], `""`, `"`)
 	}

@@ -41,7 +41,7 @@ var cases = []struct {
 		file: configuration(`<addresses>
 			<address name="plain"><anycast><queue name="plain" max-consumers="1" purge-on-no-consumers="true"><durable>true</durable></queue></anycast></address>
 			<address name="events"><multicast>
-				<queue name="a"><filter string="color in ('it''s', 'AMQSize') and AMQPriority &gt; 4L and not &quot;x-y&quot; = 1.5e3"/></queue>
+				<queue name="a"><filter string="color in ('it''s', 'AMQSize') and AMQPriority &gt; 4L and not &quot;x-y&quot;/2 = 1.5e3"/></queue>
 				<queue name="b"><filter string="AMQSize > 5"/></queue>
 				<queue name="c"><filter string="XPATH '/a'"/></queue>
 			</multicast></address>
@@ -50,7 +50,7 @@ var cases = []struct {
 			</anycast></address>
 		</addresses>`),
 		want: `DEFINE DEFAULTS '#'; SET max_deliveries = 10; SET group_by = @group_id; SET group_affinity = TRUE; SET dedup_by = @props._AMQ_DUPL_ID; END;
-			DEFINE QUEUE a; FROM events WHERE @props.color IN ('it''s', 'AMQSize') AND LEAST(@header_priority, 9) > 4 AND NOT @props."x-y" = 1500.0; END;
+			DEFINE QUEUE a; FROM events WHERE @props.color IN ('it''s', 'AMQSize') AND LEAST(@header_priority, 9) > 4 AND NOT @props."x-y" / 2 = 1500.0; END;
 			DEFINE QUEUE b; END; DEFINE QUEUE c; END; DEFINE QUEUE plain; SET single_consumer = TRUE; END;
 			DEFINE QUEUE second; FROM work WHERE NOT COALESCE(@props.n = 1, FALSE); END; DEFINE QUEUE third; END;
 			DEFINE QUEUE "work::work"; FROM work WHERE @props.n = 1; END;`,

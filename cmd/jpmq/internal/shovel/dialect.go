@@ -27,8 +27,7 @@ const (
 func (d dialect) terminus(address string) (string, []codec.Symbol) {
 	rooted := "/" + strings.TrimPrefix(address, "/")
 	switch {
-	case d == rabbitMQ && strings.HasPrefix(rooted, "/exchanges/"),
-		(d == rabbitMQ || d == jpmq) && strings.HasPrefix(rooted, "/queues/"):
+	case (d == rabbitMQ || d == jpmq) && (strings.HasPrefix(rooted, "/exchanges/") || strings.HasPrefix(rooted, "/queues/")):
 		return rooted, nil
 	case d == rabbitMQ:
 		// As it stands, a bare name would declare a queue rather than find one.

@@ -63,7 +63,8 @@ func (n *node) describeJPMQ(answer *amqp.Attach) {
 		return value
 	}
 	n.id, _ = property("jpmq:node-id").(uint64)
-	n.topic = n.topic || property("jpmq:topic") == true
+	// For a receiver the distribution mode has told, since a subscription at TOPIC::NAME is as good as a queue.
+	n.topic = n.topic || property("jpmq:topic") == true && answer.Role == amqp.Receiver
 	n.subscribed = property("jpmq:subscribed") == true
 	n.clock, _ = property("jpmq:time").(time.Time)
 	n.reportsDrops = slices.Contains(answer.OfferedCapabilities, client.ReportUnstored)

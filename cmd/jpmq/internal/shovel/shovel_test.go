@@ -130,6 +130,19 @@ func TestTopicAsSource(t *testing.T) {
 	to.holds("bad", job("a"))
 }
 
+func TestSubscriptionAsSource(t *testing.T) {
+	t.Parallel()
+	from, to := newTestBroker(t, "DEFINE TOPIC q; END;"), newTestBroker(t, typedQueue)
+	start(t, Config{From: from.at("q::billing"), To: to.at("q")}).fails("no durable subscription")
+	conn := must(client.Dial(t.Context(), from.at("").Broker))
+	must(conn.Receiver(t.Context(), client.Node{Address: "q::billing", SP: "@message_id <> 'job-3'", Create: true}, false))
+	conn.Close()
+	from.send(job(1), job("a"), job(2))
+	start(t, Config{From: from.at("q::billing"), To: to.at("q")}).gives(Result{Moved: 2, Left: 1})
+	to.holds("q", job(1), job(2))
+	same(t, from.read("q::billing", 1), [][]byte{job("a")})
+}
+
 func TestTooLarge(t *testing.T) {
 	t.Parallel()
 	from, to := newTestBroker(t, plainQueue), newTestBroker(t, plainQueue, broker.Limits{MessageSize: 1000})
