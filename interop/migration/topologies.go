@@ -98,10 +98,7 @@ var artemisTopology = topology{
 		if random.IntN(2) == 0 {
 			p.address, p.capability = pick(random, "jobs", "payments", "payments", "shipping", "prices", "offers", "once"), "queue"
 		}
-		switch p.address {
-		case "prices":
-			p.priority = 4 // a replacement takes the place of the old one there, and a rank of its own here
-		case "once":
+		if p.address == "once" {
 			p.properties["_AMQ_DUPL_ID"] = string(rune('A' + random.IntN(50)))
 		}
 		return p

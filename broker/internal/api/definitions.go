@@ -35,7 +35,11 @@ func (a *api) listDefinitions(r *request) (any, error) {
 	all := admin.Definitions(a.Core, r.by)
 	r.reply.Set("ETag", etag(exportText(all)))
 	return mapped(all, func(d admin.Definition) definitionJSON {
-		return definitionJSON{d.Sort, d.Name, d.Text, etag(d.Text), r.by.May(auth.Define, d.Name)}
+		mayDefine := r.by.May(auth.Define, d.Name)
+		if d.Sort == rules.DefaultsSort {
+			mayDefine = r.by.AsAuthor().CheckPattern(auth.Define, d.Name) == nil
+		}
+		return definitionJSON{d.Sort, d.Name, d.Text, etag(d.Text), mayDefine}
 	}), nil
 }
 
