@@ -47,6 +47,39 @@ func (im *importer) addExchanges() {
 	}
 }
 
+// addUnlisted adds the exchanges that only their bindings tell of, since an export leaves out the internal ones.
+func (im *importer) addUnlisted() {
+	bySource := map[string][]binding{}
+	for _, b := range im.Bindings {
+		if im.inVhost(b.Vhost) && b.Source != "" && !strings.HasPrefix(b.Source, "amq.") {
+			bySource[b.Source] = append(bySource[b.Source], b)
+		}
+	}
+	for _, x := range im.Exchanges {
+		if im.inVhost(x.Vhost) {
+			delete(bySource, x.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(bySource)) {
+		kind := guessKind(bySource[name])
+		im.plan.Notef("the file has bindings of an exchange %s that it does not list, which is how an internal one is exported; "+
+			"they suggest the type %s, and if that is wrong, add the exchange to the file", source.Quote(name), kind)
+		im.addExchange(exchange{Name: name, Type: kind, Internal: "true"})
+	}
+}
+
+func guessKind(bindings []binding) string {
+	switch {
+	case slices.ContainsFunc(bindings, func(b binding) bool { return len(b.Arguments) > 0 }):
+		return "headers"
+	case slices.ContainsFunc(bindings, func(b binding) bool { return pattern.IsPattern(b.RoutingKey) }):
+		return "topic"
+	case slices.ContainsFunc(bindings, func(b binding) bool { return b.RoutingKey != "" }):
+		return "direct"
+	}
+	return "fanout"
+}
+
 func (im *importer) addExchange(x exchange) {
 	title, arguments := "the exchange "+source.Quote(x.Name), maps.Clone(x.Arguments)
 	r := &router{kind: x.Type}

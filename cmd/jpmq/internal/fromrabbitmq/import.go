@@ -37,6 +37,7 @@ func Import(src source.Span, vhost string) (topology.Result, error) {
 	im.readPolicies()
 	queues := im.addQueues() // first, so that a queue keeps a name that an exchange has too
 	im.addExchanges()
+	im.addUnlisted()
 	im.addBindings()
 	if err := im.connect(); err != nil {
 		return topology.Result{}, err

@@ -67,6 +67,17 @@ var cases = []struct {
 		notes: []string{`its type "x-consistent-hash" has no counterpart`, "its source is not imported"},
 	},
 	{
+		name: "internal exchanges, which an export does not list",
+		file: `{"queues": [{"name": "a", "type": "quorum"}], "exchanges": [{"name": "x", "type": "fanout"}],` + bindings(`
+			x xh ""
+			xh xt "" {"k": 1}
+			xt xd "*.b"
+			xd xf "a.b"
+			xf a ""`) + `}`,
+		want:  `DEFINE TOPIC x; END; DEFINE QUEUE a; FROM x WHERE @props.k = 1 AND @routing_key MATCHES '*.b' AND @routing_key = 'a.b'; END;`,
+		notes: []string{"type headers", "type topic", "type direct", "type fanout"},
+	},
+	{
 		name: "names that an exchange cannot have",
 		file: `{"queues": [{"name": "celery"}, {"name": "a?b"}], "exchanges": [{"name": "celery", "type": "fanout"}, {"name": "x.dead", "type": "fanout"}],` +
 			bindings(`celery celery ""`) + `}`,
