@@ -226,7 +226,7 @@ func (sp fixture) rewrite(t *testing.T, change func(b *bolt.Bucket, head []byte)
 		must(t, change(b, blob))
 		setChecksum(blob)
 		seg := segment{key: headKey, store: sp.scan.store, commit: uint64(tx.ID()), total: len(blob), payload: blob}
-		return putSegment(b, headKey, seg.append(nil))
+		return putSegment(b, headKey, seg.encode())
 	}))
 	must(t, db.Close())
 	file, err := os.ReadFile(path)

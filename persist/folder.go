@@ -105,7 +105,7 @@ func initialize(tx *bolt.Tx) error {
 	rand.Read(id[:])
 	blob := head{}.append(nil)
 	seg := segment{key: headKey, store: le.Uint64(id[:]), commit: uint64(tx.ID()), total: len(blob), payload: blob}
-	return putSegment(b, headKey, seg.append(nil))
+	return putSegment(b, headKey, seg.encode())
 }
 
 // publishDraft makes the draft, which is synced, the store.

@@ -83,12 +83,12 @@ func FuzzEntry(f *testing.F) {
 }
 
 func FuzzSegment(f *testing.F) {
-	f.Add(segment{key: makeKey(classChunk, 1, 2), total: 5, payload: []byte("abc")}.append(nil))
+	f.Add(segment{key: makeKey(classChunk, 1, 2), total: 5, payload: []byte("abc")}.encode())
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if b = slices.Clone(b); len(b) >= segmentHeader {
 			setChecksum(b[4:segmentHeader])
 		}
-		if seg, ok := parseSegment(b); ok && len(seg.payload) == seg.length && !bytes.HasPrefix(b, seg.append(nil)) {
+		if seg, ok := parseSegment(b); ok && len(seg.payload) == seg.length && !bytes.HasPrefix(b, seg.encode()) {
 			t.Errorf("%x reads as %+v", b, seg)
 		}
 	})

@@ -10,9 +10,15 @@ func (s *scan) replayWith(o *overlay, visit visitor, bad func(id uint64) error) 
 	}
 	slices.Sort(o.deletes)
 	r := replayer{scan: s, deleted: o.deletes, visit: visit, bad: bad}
-	for _, src := range s.sources {
-		if err := r.replayChunk(src); err != nil {
-			return err
+	const requestedAtOnce = 256
+	for some := range slices.Chunk(s.sources, requestedAtOnce) {
+		if s.sparse {
+			r.requestRecords(some)
+		}
+		for _, src := range some {
+			if err := r.replayChunk(src); err != nil {
+				return err
+			}
 		}
 	}
 	for _, e := range o.entries {
@@ -35,6 +41,22 @@ type replayer struct {
 	visit   visitor
 	bad     func(id uint64) error
 	buffer  []byte
+}
+
+// requestRecords requests the pages of the records that cannot be skipped.
+func (r *replayer) requestRecords(sources []source) {
+	for _, src := range sources {
+		c := src.chunk
+		if c == nil || len(src.blob) > 1 || !src.blob.whole() {
+			continue
+		}
+		for slot := range c.count() {
+			if !c.isDead(slot) && !r.maySkip(c, slot) {
+				start, end := c.extent(slot)
+				requestPages(src.blob[0].payload[start:end])
+			}
+		}
+	}
 }
 
 func (r *replayer) replayChunk(src source) error {

@@ -69,13 +69,14 @@ func scanLazily(im image, lazyKind byte) (*scan, error) {
 			corruptions = append(corruptions, errors.New("another program has written to the file"))
 		}
 	}
-	if lazyKind != 0 && holdsFewRecords(im, m) {
+	s.walk = newWalk(im)
+	s.sparse = lazyKind != 0 && holdsFewRecords(im, m)
+	if s.sparse {
 		forbidReadAhead(im)
 	} else {
 		prefetch(im)
 	}
 
-	s.walk = newWalk(im)
 	if root, err := im.storeRoot(m.root); err != nil {
 		s.markLost(allKeys, err)
 	} else {
@@ -89,8 +90,8 @@ func scanLazily(im image, lazyKind byte) (*scan, error) {
 	return s, s.decode()
 }
 
-// holdsFewRecords reports whether it is quicker to read the pages that a lazy replay needs
-// one by one, than the whole file in order.
+// holdsFewRecords reports whether it is quicker to read just the pages that a lazy replay
+// needs than the whole file in order.
 func holdsFewRecords(im image, m meta) bool {
 	const pagesPerRecord = 4
 	root, err := im.storeRoot(m.root)

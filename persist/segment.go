@@ -79,7 +79,7 @@ func runPayload(pages int) int { return pages*pageSize - runOverhead }
 // overflow counts the pages after the first in the run of a segment.
 func overflow(payload int) int { return (payload + runOverhead - 1) / pageSize }
 
-func (s segment) append(dst []byte) []byte { return s.appendWith(dst, nil) }
+func (s segment) encode() []byte { return s.appendWith(nil, nil) }
 
 // appendWith encodes a segment whose payload goes on in more.
 func (s segment) appendWith(dst, more []byte) []byte {

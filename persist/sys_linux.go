@@ -3,6 +3,7 @@ package persist
 import (
 	"errors"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,3 +39,11 @@ func allowReadAhead(im image) { _ = unix.Madvise(im, unix.MADV_NORMAL) }
 
 // forbidReadAhead is for a scan that needs only a page here and there.
 func forbidReadAhead(im image) { _ = unix.Madvise(im, unix.MADV_RANDOM) }
+
+// requestPages starts to read a part of a mapping, and does not wait. The disk serves many such
+// requests at once, and faults only one after another.
+func requestPages(b []byte) {
+	start := uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	before := start % uintptr(os.Getpagesize())
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start-before, before+uintptr(len(b)), unix.MADV_WILLNEED)
+}

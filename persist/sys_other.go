@@ -12,3 +12,4 @@ func fillHoles(*os.File, int64) {}
 func prefetch(image)            {}
 func allowReadAhead(image)      {}
 func forbidReadAhead(image)     {}
+func requestPages([]byte)       {}

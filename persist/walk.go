@@ -32,6 +32,7 @@ type walk struct {
 	headerless  []headerlessSegment
 	seen        []bool // by page: taken for a node
 	accounted   []bool // by page: all that it holds has been read
+	sparse      bool   // the system does not read ahead, so pages are requested before they are needed
 }
 
 func newWalk(im image) *walk {
@@ -79,6 +80,9 @@ func (w *walk) visit(n node, first []byte, bounds keyRange, depth int) {
 
 	corruptions, lostRanges := len(w.corruptions), len(w.lostRanges)
 	count := min(n.count(), pageSize/elementSize)
+	if w.sparse && !n.branch() {
+		w.requestRuns(n, count)
+	}
 	for i := range count {
 		e, ok := n.element(i)
 		if !ok {
@@ -110,6 +114,19 @@ func (w *walk) visit(n node, first []byte, bounds keyRange, depth int) {
 	if corruption == nil && (n.branch() || len(w.corruptions) == corruptions) {
 		if err := w.markUsed(n.page, n.pages()); err != nil {
 			w.corruptions = append(w.corruptions, err)
+		}
+	}
+}
+
+// requestRuns requests the first page of each run that a leaf points to.
+func (w *walk) requestRuns(leaf node, count int) {
+	for i := range count {
+		e, ok := leaf.element(i)
+		if !ok || e.flags != bucketFlag {
+			continue
+		}
+		if run, err := w.bucket(e.value); err == nil {
+			requestPages(run.data[:pageHeader])
 		}
 	}
 }
