@@ -17,6 +17,9 @@ import (
 // ErrNoFamily matches the error for a correct query that has no [Family]. Its text gives the reason.
 var ErrNoFamily = errors.New("no shared index fits")
 
+// ErrNoConstants is the [ErrNoFamily] of a query that needs none.
+var ErrNoConstants = fmt.Errorf("%w better than a sorted view: it has no constants outside equalities", ErrNoFamily)
+
 // A Family is what queries that differ only in their constants have in common, and so
 // what a sender evaluates once for all of them: the partitions as in an [Index], the
 // terms that have no constant, and a row of the values that the rest reads.
@@ -60,11 +63,12 @@ func CompileFamily(preds []*Expr, order *Order, t *typesys.Type) (*Family, *Memb
 	case !splitter.Varies && len(splitter.Obstacles) > 0:
 		return nil, nil, fmt.Errorf("%w: it has %s", ErrNoFamily, strings.Join(splitter.Obstacles, ", and "))
 	case !splitter.Varies:
-		return nil, nil, fmt.Errorf("%w better than a sorted view: it has no constants outside equalities", ErrNoFamily)
+		return nil, nil, ErrNoConstants
 	}
 
 	index, partition := newIndex(lifted, common, nil, reads)
 	member := newMember(string(partition), conditions, keys, len(columns))
+	member.id = indexID(nil, terms, order)
 	if member.Cost() > mostMemberCost {
 		return nil, nil, fmt.Errorf("%w: more than %d operations are done on constants and NOW()", ErrNoFamily, mostMemberCost)
 	}

@@ -15,11 +15,13 @@ import (
 //
 // Unlike other compiled values it has state, and is for one goroutine at a time.
 type Member struct {
-	partition string
-	guards    []Guard
-	ranker    eval.Ranker
-	bounds    interval.Bounds
-	waits     bool
+	id         string
+	partition  string
+	guards     []Guard
+	ranker     eval.Ranker
+	bounds     interval.Bounds
+	readsClock bool
+	waits      bool
 
 	env     Env
 	machine *eval.Machine
@@ -36,9 +38,16 @@ func newMember(partition string, conditions []*check.Expr, keys []eval.OrderKey,
 		waits:     slices.ContainsFunc(conditions, func(e *check.Expr) bool { return e.Contains(check.Now) }),
 		rowBox:    make([]column.Extent, width),
 	}
+	m.readsClock = m.waits || slices.ContainsFunc(keys, func(k eval.OrderKey) bool { return k.X.Contains(check.Now) })
 	m.machine = m.env.load()
 	return m
 }
+
+// ID is canonical text for the query, with its constants.
+func (m *Member) ID() string { return m.id }
+
+// ReadsClock reports whether any answer may depend on the time.
+func (m *Member) ReadsClock() bool { return m.readsClock }
 
 // Partition returns the one whose rows the member reads.
 func (m *Member) Partition() string { return m.partition }

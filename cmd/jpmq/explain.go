@@ -23,12 +23,13 @@ type explainCmd struct {
 	SP         nonBlank `name:"sp" placeholder:"EXPR" help:"A consumer's selection predicate."`
 	OF         nonBlank `name:"of" placeholder:"EXPR" help:"A consumer's ordering function."`
 	Sample     nonBlank `placeholder:"FILE|JSON" help:"A message to evaluate on: the first in a file, - for standard input, or JSON that starts with {."`
+	paramFlag
 	jsonFlag
 	apiFlags
 }
 
 func (*explainCmd) Help() string {
-	return `Says whether a consumer would have to scan the queue, or would share a view that exists. It builds no view, and changes nothing.
+	return `Says whether a consumer would have to scan the queue, or would share a view or an index that exists. It builds no view, and changes nothing.
 
 Examples:
 
@@ -51,7 +52,7 @@ func (c *explainCmd) Run() error {
 		}
 	}
 	var explanation answer[admin.Explanation]
-	if err := api.JSON(context.Background(), http.MethodPost, "/explain", nil, question, &explanation); err != nil {
+	if err := api.JSON(context.Background(), http.MethodPost, "/explain", c.inQuery(parameters()), question, &explanation); err != nil {
 		return err
 	}
 	return explanation.print(c.jsonFlag, describeExplanation)

@@ -40,6 +40,7 @@ type commands struct {
 	Explain     explainCmd     `cmd:"" group:"Operate" help:"Show an expression's type, value and cost."`
 	Move        moveCmd        `cmd:"" group:"Operate" help:"Move messages, or replay dead letters."`
 	Purge       purgeCmd       `cmd:"" group:"Operate" help:"Delete messages."`
+	Rerank      rerankCmd      `cmd:"" group:"Operate" help:"Apply a new PCF to waiting messages."`
 	Drop        dropCmd        `cmd:"" group:"Operate" help:"Delete a queue, topic, view or message type."`
 
 	Backup  backupCmd  `cmd:"" group:"Data" help:"Copy a running broker's data to a file."`

@@ -28,6 +28,7 @@ type readFlags struct {
 	Wait   time.Duration `placeholder:"DURATION" help:"When nothing is waiting, wait this long for the next message, as in 500ms or 1h."`
 	Meta   bool          `help:"Print {\"priority\":…,\"type\":…,\"body\":…} instead of the bare body. A dead letter also gets its reason."`
 	Create bool          `help:"Create an untyped queue if there is none of this name."`
+	paramFlag
 	connectionFlags
 }
 
@@ -77,7 +78,7 @@ func (f *readFlags) read(browse bool) error {
 		return err
 	}
 	defer conn.Close()
-	from := client.Node{Address: string(f.Queue), Type: string(f.Type), SP: string(f.SP), OF: string(f.OF), Create: f.Create}
+	from := client.Node{Address: f.inAddress(string(f.Queue)), Type: string(f.Type), SP: string(f.SP), OF: string(f.OF), Create: f.Create}
 	receiver, err := conn.Receiver(ctx, from, browse)
 	if err != nil {
 		return err

@@ -22,6 +22,7 @@ type selectionFlags struct {
 	IDs          []nonBlank    `name:"id" sep:"none" placeholder:"ID" help:"Only the message with this id in the queue. Repeatable."`
 	Count        positiveCount `short:"n" placeholder:"N" help:"At most this many messages, the first in order."`
 	OF           nonBlank      `name:"of" placeholder:"EXPR" help:"Ordering function for --count: highest first, unless ASC follows."`
+	paramFlag
 	confirmFlags
 	jsonFlag
 	apiFlags
@@ -53,8 +54,11 @@ func (f *selectionFlags) apply(a action) error {
 	var tally answer[admin.Tally]
 	call := func(selection admin.Selection) error {
 		tally = answer[admin.Tally]{}
-		return broker.JSON(context.Background(), http.MethodPost, admin.Path("queues", string(f.Queue), a.verb),
-			parameters("subscription", string(f.Subscription), "to", a.to), selection, &tally)
+		query := parameters("subscription", string(f.Subscription), "to", a.to)
+		if selection.Plan == "" {
+			query = f.inQuery(query)
+		}
+		return broker.JSON(context.Background(), http.MethodPost, admin.Path("queues", string(f.Queue), a.verb), query, selection, &tally)
 	}
 
 	if err := call(selection); err != nil {

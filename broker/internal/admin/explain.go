@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,6 +20,7 @@ import (
 type Question struct {
 	Name         string // of a queue, topic or view
 	Type, SP, OF string
+	Params       *oql.Params
 	// Expression may have any type. Without an SP and an OF, it is also the consumer's
 	// SP if it is a condition, and its OF if it is another single value.
 	Expression string
@@ -63,6 +65,9 @@ type Plan struct {
 	Strategy    Strategy
 	SP, OF      bool   // whether the consumer has its own
 	View        string // what consumers must have in common to share a view
+	Index       string // describes the shared index, if the view is one
+	NoIndex     string // otherwise why not, if other constants would need another view
+	Fair        bool   // deliveries rotate by fair_by
 	Partitioned bool   // View has constants lifted out
 	ReadsStore  bool   // a scan must read the messages, and not only their entries
 	Messages    int    // that a scan would evaluate
@@ -106,6 +111,7 @@ type explainer struct {
 	own        rules.Query // the consumer's
 	expression *oql.Expr   // may be nil
 	program    *rules.Program
+	present    *rules.Program // the same, with the present time for NOW()
 }
 
 func (x *explainer) parse(qn Question) (err error) {
@@ -114,21 +120,59 @@ func (x *explainer) parse(qn Question) (err error) {
 	if err == nil && qn.Expression != "" {
 		x.expression, err = oql.Parse(source.New("expression", qn.Expression), limits)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return x.bind(qn.Params)
+}
+
+// bind gives the parameters their values, in the defined view, the query and the expression.
+// It is enough that one of those uses each.
+func (x *explainer) bind(params *oql.Params) error {
+	view, all := &x.from.View, x.own
+	if x.expression != nil {
+		all.Preds = append(slices.Clip(all.Preds), x.expression)
+	}
+	all, err := x.from.Bind(all, params)
+	if err != nil {
+		return err
+	}
+	ofView, ofOwn := len(view.Preds), len(x.own.Preds)
+	view.Preds, x.own.Preds = all.Preds[:ofView], slices.Clip(all.Preds[ofView:][:ofOwn])
+	if x.expression != nil {
+		x.expression = all.Preds[ofView+ofOwn]
+	}
+	if x.own.Order != nil {
+		x.own.Order = all.Order
+	} else {
+		view.Order = all.Order
+	}
+	return nil
 }
 
 func (x *explainer) compile(qn Question) (err error) {
 	usable := true
 	if x.expression != nil {
-		if usable, err = x.probeExpression(qn.Expression); err != nil {
+		if usable, err = x.probeExpression(); err != nil {
 			return err
 		}
 	}
-	query, program, err := x.from.Compile(x.own)
+	query, err := x.from.Bind(x.own, nil)
 	if err != nil {
 		return err
 	}
+	query, program, err := x.from.Compile(query)
+	if err != nil {
+		return err
+	}
+	if x.present, err = x.from.CompileNow(query); err != nil {
+		return err
+	}
 	x.program, x.Type = program, cmp.Or(query.Type, x.Type)
+	if x.from.Def.Topic && (rules.Query{Preds: x.own.Preds}).ReadsClock() {
+		_, _, err := x.from.Rules.CompileFilter(query, x.from.Def) // which says why it cannot have NOW()
+		return err
+	}
 	if usable {
 		x.Plan = x.plan()
 	}
@@ -137,7 +181,7 @@ func (x *explainer) compile(qn Question) (err error) {
 
 // probeExpression also gives the expression to a consumer that has no SP and no OF. It
 // reports false if that cannot be.
-func (x *explainer) probeExpression(text string) (usable bool, err error) {
+func (x *explainer) probeExpression() (usable bool, err error) {
 	from := x.from
 	query, err := from.Rules.Within(rules.Query{Type: from.View.Type}, rules.Query{Type: x.own.Type, Preds: []*oql.Expr{x.expression}})
 	if err == nil {
@@ -164,7 +208,7 @@ func (x *explainer) probeExpression(text string) (usable bool, err error) {
 	case probe.Type == "BOOLEAN":
 		x.own.Preds = query.Preds
 	default:
-		x.own.Order, err = oql.ParseOrder(source.New("expression", text), x.core.Limits().Expression())
+		x.own.Order, err = oql.ParseOrder(source.New("expression", x.expression.String()), x.core.Limits().Expression())
 	}
 	return true, err
 }
@@ -190,7 +234,8 @@ func (x *explainer) probeQuery(qn Question) error {
 }
 
 func (x *explainer) plan() *Plan {
-	p, view := x.program, x.from.ViewFor(x.program)
+	view := x.from.ViewFor(x.program)
+	p := view.Program
 	plan := &Plan{Strategy: ByPriority, SP: len(x.own.Preds) > 0, OF: x.own.Order != nil}
 	if x.from.Def.Topic {
 		plan.Strategy = BySubscription
@@ -204,6 +249,14 @@ func (x *explainer) plan() *Plan {
 		return plan
 	}
 	plan.View, plan.Partitioned = p.Index.ID(), p.Partition != ""
+	plan.Fair = p.Fair != nil
+	switch {
+	case p.Family != nil:
+		plan.Index = p.Family.String()
+		plan.View = plan.Index
+	case p.NotShared != nil && !errors.Is(p.NotShared, oql.ErrNoConstants):
+		plan.NoIndex = p.NotShared.Error()
+	}
 	switch {
 	case view.Exists:
 		plan.Strategy, plan.Consumers, plan.Building = ByView, view.Consumers, view.Building
@@ -212,7 +265,7 @@ func (x *explainer) plan() *Plan {
 	case view.NoRoom:
 		plan.Strategy = NoRoom
 	default:
-		plan.Strategy, plan.ReadsStore, plan.Messages = ByScan, p.Index.ReadsMessage(), view.Messages
+		plan.Strategy, plan.ReadsStore, plan.Messages = ByScan, plan.Fair || p.Index.ReadsMessage(), view.Messages
 	}
 	return plan
 }
@@ -224,7 +277,7 @@ func (x *explainer) appraise(ctx context.Context, raw []byte) error {
 		return fmt.Errorf("name its type, since %s accepts several: %s", source.Quote(def.Name), rules.ListAccepted(def))
 	}
 	r := &ingest.Reader{Limits: x.core.Limits().Message()}
-	r.Env.Cancel = ctx.Done()
+	r.Env.Cancel, r.Env.Now = ctx.Done(), x.core.Now()
 	if err := r.Message.Parse(raw); err != nil {
 		return err
 	}
@@ -245,7 +298,7 @@ func (x *explainer) appraise(ctx context.Context, raw []byte) error {
 			return fmt.Errorf("its values have more than %d bytes together (--max-steps)", r.Limits.Steps)
 		}
 	}
-	p := x.program
+	p := x.present
 	x.Type, x.Sample = ranked.Type.Name, &Appraisal{Priority: ranked.Priority, Selected: p.Index == nil}
 	if p.Index == nil {
 		return nil

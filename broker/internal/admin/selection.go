@@ -14,6 +14,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/rank"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/oql"
 )
 
 // A Selection is the messages that an operator wants to see, purge or move.
@@ -21,6 +22,7 @@ type Selection struct {
 	Name         string // of a queue, topic or view
 	Subscription uint64 // on a topic
 	Type, SP, OF string
+	Params       *oql.Params
 	IDs          []uint64 // if any, only these
 	State        State    // if set, only in this
 	Limit        int      // if set, only the first in dequeue order
@@ -64,7 +66,13 @@ func newScan(c *core.Core, by *access.Client, sel Selection) (*scan, error) {
 	if sel.Confirmed != nil {
 		s.byID, s.ids = true, sel.Confirmed.Taken
 	}
-	if query, s.program, err = source.Compile(query); err != nil {
+	if sel.Confirmed != nil && source.View.HasParams() { // the dry run had their values
+		source.View = rules.Query{Type: source.View.Type}
+	}
+	if query, err = source.Bind(query, sel.Params); err == nil {
+		s.program, err = source.CompileNow(query)
+	}
+	if err != nil {
 		return nil, c.Disclose(by, err)
 	}
 	s.narrows = len(query.Preds) > 0 || s.byID || s.state != "" || s.consumer != 0 || s.transaction != 0 || s.deadReason != "" || s.deadFrom != ""

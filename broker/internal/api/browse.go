@@ -62,6 +62,7 @@ func (a *api) browse(r *request) (any, error) {
 	sel := admin.Selection{Name: r.name(), Subscription: r.subscription(), Type: get("type"), SP: get("sp"), OF: get("of"), State: admin.State(get("state"))}
 	sel.Consumer, sel.Transaction = r.optionalID("consumer"), r.optionalID("transaction")
 	sel.DeadReason, sel.DeadFrom = get("dead_reason"), get("dead_from")
+	sel.Params = r.params(nil)
 	if sel.Limit, _ = strconv.Atoi(cmp.Or(get("limit"), defaultPage)); sel.Limit < 1 || sel.Limit > largestPage {
 		r.faultf("limit must be from 1 to %d, got %s", largestPage, source.Quote(get("limit")))
 	}

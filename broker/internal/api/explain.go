@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
@@ -11,12 +12,13 @@ import (
 )
 
 type questionJSON struct {
-	Queue      string    `json:"queue"`
-	Type       string    `json:"type"`
-	Expression string    `json:"expression"`
-	SP         string    `json:"sp"`
-	OF         string    `json:"of"`
-	Sample     *sendJSON `json:"sample"`
+	Queue      string          `json:"queue"`
+	Type       string          `json:"type"`
+	Expression string          `json:"expression"`
+	SP         string          `json:"sp"`
+	OF         string          `json:"of"`
+	Params     json.RawMessage `json:"params"`
+	Sample     *sendJSON       `json:"sample"`
 }
 
 type explanationJSON struct {
@@ -43,6 +45,7 @@ type planJSON struct {
 	Strategy admin.Strategy `json:"strategy"`
 	Reasons  []string       `json:"reasons"`
 	View     string         `json:"view,omitempty"`
+	Index    string         `json:"index,omitempty"`
 	Messages int            `json:"messages"`
 	Building bool           `json:"building"`
 }
@@ -55,6 +58,9 @@ func (a *api) explain(r *request) (any, error) {
 	question, err := in.question()
 	if err != nil {
 		return nil, err
+	}
+	if question.Params = r.params(in.Params); r.err != nil {
+		return nil, r.err
 	}
 	if err := a.scans.take(r); err != nil { // each term may take --max-steps
 		return nil, err
@@ -84,7 +90,7 @@ func (a *api) explain(r *request) (any, error) {
 		if hidden {
 			p.Messages, p.Consumers = 0, 0
 		}
-		out.Plan = &planJSON{p.Strategy, reasons(p, hidden), p.View, p.Messages, p.Building}
+		out.Plan = &planJSON{p.Strategy, reasons(p, hidden), p.View, p.Index, p.Messages, p.Building}
 	}
 	return out, nil
 }
@@ -130,20 +136,25 @@ func reasons(p *admin.Plan, countsHidden bool) (sentences []string) {
 	case admin.NoRoom:
 		say(true, "Refused: %s needs a new view, and all that the broker allows are in use (--max-views).", consumer)
 	case admin.ByView:
-		say(true, "No new scan: %s shares an existing view.", consumer)
+		say(p.Index == "", "No new scan: %s shares an existing view.", consumer)
+		say(p.Index != "", "No new scan: %s searches an existing index.", consumer)
 		say(len(p.Defined) > 0, "The definition of %s keeps that view built.", strings.Join(mapped(p.Defined, source.Quote), " and of "))
 		say(p.Consumers > 0, "Consumers that use it now: %d.", p.Consumers)
 		say(p.Idle, "Nobody uses it now, so it may be dropped before then.")
 		say(p.Building, "It is still being built, and the consumer would wait for that.")
 	case admin.ByScan:
-		say(true, "Scan: %s needs a new view, since none has the same type, SP and OF.", consumer)
+		say(p.Index == "", "Scan: %s needs a new view, since none has the same type, SP and OF.", consumer)
+		say(p.Index != "", "Scan: %s needs a new index, since none has the same type and values.", consumer)
 		say(countsHidden, "The broker would evaluate the queue's messages once, and only this consumer would wait.")
 		say(p.Messages == 0 && !countsHidden, "There is no message to evaluate now, so it would be ready at once.")
 		say(p.Messages > 0 && p.ReadsStore, "The broker would read and evaluate %d stored %s once, and only this consumer would wait.", p.Messages, messageNoun(p.Messages))
 		say(p.Messages > 0 && !p.ReadsStore, "The broker would rank %d %s once without reading any, and only this consumer would wait.", p.Messages, messageNoun(p.Messages))
-		say(p.View == "" && !p.SP, "Only the type sets it apart from the queue's own order.")
+		say(p.View == "" && !p.SP && !p.Fair, "Only the type sets it apart from the queue's own order.")
 	}
 	say(p.Partitioned && p.Strategy != admin.NoRoom, "One view serves every constant in place of a ?: %s", p.View)
+	say(p.Index != "", "Consumers that differ only in their constants share %s.", p.Index)
+	say(p.NoIndex != "", "It is served by a sorted view, because %s.", p.NoIndex)
+	say(p.Fair, "Its deliveries rotate among the keys of the queue's fair_by, which the view also sorts by.")
 	return sentences
 }
 

@@ -176,6 +176,7 @@ paths:
         - {name: type, in: query, schema: {type: string}}
         - {name: sp, in: query, schema: {type: string}}
         - {name: of, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Param"
         - {name: state, in: query, description: Only messages in this state., schema: {$ref: "#/components/schemas/State"}}
         - {name: consumer, in: query, description: Only those that the consumer with this id holds., schema: {type: string}}
         - {name: transaction, in: query, description: Only those whose outcome is in the transaction with this id., schema: {type: string}}
@@ -229,6 +230,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Name"
         - $ref: "#/components/parameters/Subscription"
+        - $ref: "#/components/parameters/Param"
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}
@@ -246,6 +248,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Name"
         - $ref: "#/components/parameters/Subscription"
+        - $ref: "#/components/parameters/Param"
         - name: to
           in: query
           description: The target. Without it, each dead letter goes back to where it died.
@@ -255,6 +258,28 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}
       responses:
         "200": {$ref: "#/components/responses/Tally"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /queues/{name}/rerank:
+    post:
+      operationId: rerank
+      summary: Apply the present PCF to the waiting messages of a queue, or of a topic's subscriptions. Needs the rights to define and to receive.
+      description: A priority that the sender gave stays, and so do age, ttl and delivery counts.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - {name: dry_run, in: query, description: Only count., schema: {type: boolean}}
+      responses:
+        "200":
+          description: The counts, once the new priorities are on disk.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changed, unchanged, skipped]
+                properties:
+                  changed: {type: integer}
+                  unchanged: {type: integer}
+                  skipped: {type: integer, description: "Held by a consumer, dead letters, damaged, or too much for the PCF."}
         default: {$ref: "#/components/responses/Error"}
 
   /plans/{id}:
@@ -289,6 +314,8 @@ paths:
       operationId: explain
       summary: Types and values of expressions, and how a consumer would find its messages. Needs the right to receive.
       description: It builds no view, and changes nothing.
+      parameters:
+        - $ref: "#/components/parameters/Param"
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Question"}}}
@@ -383,6 +410,11 @@ components:
     ETag: {description: The version of all the definitions that the caller sees., schema: {type: string}}
 
   parameters:
+    Param:
+      name: $name
+      in: query
+      description: "The value of a parameter of the SP, the OF or the view, under its own name and as one literal: `$x=3.5`, `$city='Oslo'`."
+      schema: {type: string}
     Name: {name: name, in: path, required: true, schema: {type: string}}
     DryRun: {name: dry_run, in: query, description: Change nothing., schema: {type: boolean}}
     Subscription:
@@ -695,6 +727,7 @@ components:
         of: {type: string, description: The order in which a limit takes them. Without a limit it changes nothing.}
         dead_reason: {type: string, description: As for a browse.}
         dead_from: {type: string}
+        params: {type: object, description: "The values of parameters, by name: numbers, strings, booleans and nulls."}
         ids: {type: array, minItems: 1, items: {type: string}}
         limit: {type: integer, minimum: 1}
         dry_run: {type: boolean, description: "Change nothing. A move still validates, but cannot foresee a full target."}
@@ -709,6 +742,7 @@ components:
         type: {type: string}
         sp: {type: string}
         of: {type: string}
+        params: {type: object, description: "The values of parameters, by name: numbers, strings, booleans and nulls."}
         expression:
           type: string
           description: Of any type. Without an SP and an OF, a condition is also taken as the SP, and another single value as the OF.
@@ -761,6 +795,7 @@ components:
               enum: [priority, view, scan, subscription, refused]
             reasons: {type: array, items: {type: string}, description: Sentences for people.}
             view: {type: string, description: What consumers of one type must have in common to share the view.}
+            index: {type: string, description: "Describes the view, if it is an index that serves any constants."}
             messages: {type: integer, description: Those that a scan would evaluate.}
             building: {type: boolean, description: Whether the existing view is still being built.}
 

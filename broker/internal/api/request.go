@@ -48,7 +48,7 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request, params []string) (re
 	}
 	for name, values := range req.query {
 		switch {
-		case !slices.Contains(params, name):
+		case !slices.Contains(params, name) && (!strings.HasPrefix(name, "$") || !slices.Contains(params, anyParam)):
 			return nil, errorf(invalid, "unknown query parameter %s%s", source.Quote(name), source.Suggest(name, params))
 		case len(values) > 1:
 			return nil, errorf(invalid, "the query gives %s twice", name)

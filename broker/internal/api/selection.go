@@ -23,6 +23,7 @@ type selectionJSON struct {
 	Type       given[string]   `json:"type"`
 	SP         given[string]   `json:"sp"`
 	OF         given[string]   `json:"of"`
+	Params     json.RawMessage `json:"params"`
 	DeadReason given[string]   `json:"dead_reason"`
 	DeadFrom   given[string]   `json:"dead_from"`
 	IDs        given[[]string] `json:"ids"`
@@ -63,13 +64,14 @@ func (r *request) selection() (sel selection, err error) {
 	}
 	sel.dryRun = in.DryRun.value != nil && *in.DryRun.value
 	sel.plan, sel.logged = in.Plan.value, in.SP.value
-	selects := in.Type.present || in.SP.present || in.OF.present || in.IDs.present || in.Limit.present || in.DeadReason.present || in.DeadFrom.present
+	selects := in.Type.present || in.SP.present || in.OF.present || in.IDs.present || in.Limit.present ||
+		in.DeadReason.present || in.DeadFrom.present || in.Params != nil
 	if in.Plan.present && (selects || sel.dryRun) {
 		r.faultf("a plan names its messages already, so give it alone")
 	}
 	sel.Selection = admin.Selection{
 		Name: r.name(), Subscription: r.subscription(), Type: in.Type.value, SP: in.SP.value, OF: in.OF.value, Limit: in.Limit.value,
-		DeadReason: in.DeadReason.value, DeadFrom: in.DeadFrom.value,
+		DeadReason: in.DeadReason.value, DeadFrom: in.DeadFrom.value, Params: r.params(in.Params),
 		IDs: mapped(in.IDs.value, func(id string) uint64 { return r.id("message", id) }),
 	}
 	return sel, r.err

@@ -1,8 +1,9 @@
 package api
 
 import (
-	"github.com/jpmq/jpmq/broker/internal/admin"
 	"time"
+
+	"github.com/jpmq/jpmq/broker/internal/admin"
 
 	"github.com/jpmq/jpmq/typesys"
 )

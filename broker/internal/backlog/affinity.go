@@ -87,6 +87,7 @@ func (b *Backlog) endRetiredClaim() {
 // reserveFor takes an item out of a lane's way, and keeps it for the owner of its group.
 func (l *lane) reserveFor(c *claim, it rank.Item) {
 	it = it.Clone()
+	l.view.backlog.discardVoid(it.Slot)
 	l.view.park(l.partition, it, true)
 	own := c.owner.lane
 	if own.view != l.view || own.partition != l.partition {

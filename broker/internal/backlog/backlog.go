@@ -11,7 +11,7 @@
 //  2. The entries of a group form a chain in order of arrival. Only the oldest is eligible,
 //     or in a claimed group the oldest that is not held.
 //  3. A last-value key has at most one entry that is not superseded. A superseded one is held.
-//  4. A delayed entry has a timer for its due time, and every timer has an entry.
+//  4. A delayed entry has a timer for its due time, and every timer but a Wakeup has an entry.
 //  5. Each item of a view is in the view's set or parked on its entry, and only an entry
 //     that is not eligible, or is claimed, has parked items. A set may also hold items of
 //     removed entries.
@@ -47,8 +47,14 @@ type Backlog struct {
 	affinity   affinity
 	drops      dropOrder
 
-	views []*View
-	sweep sweepState
+	views    []*View
+	occupied []*View // those that may have items
+	sweep    sweepState
+
+	offered    int               // see mostOffered
+	sleepers   map[uint64]*clock // by the Seq of their timers
+	lastWakeup uint64
+	rotations  rotations
 
 	dirty       laneHeap // the lanes that may have something to deliver
 	stalled     []*lane  // see chooseConsumer
@@ -250,7 +256,9 @@ func (b *Backlog) Remove(slot uint32) {
 // reset gives back the memory of a backlog that has run empty.
 func (b *Backlog) reset() {
 	b.groups, b.lastValues = nil, nil
-	for _, v := range b.views {
+	for _, v := range b.occupied {
 		v.clear()
 	}
+	clear(b.occupied)
+	b.occupied = b.occupied[:0]
 }

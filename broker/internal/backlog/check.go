@@ -6,7 +6,7 @@ import (
 	"iter"
 	"math"
 
-	"github.com/jpmq/jpmq/broker/internal/rank"
+	"github.com/jpmq/jpmq/broker/internal/boxtree"
 )
 
 // Check verifies the invariants that the package comment lists. It reads the whole
@@ -147,6 +147,9 @@ func (b *Backlog) checkTimers() error {
 	}
 	delayed := 0
 	for _, t := range all {
+		if t.Kind == Wakeup && b.sleepers[t.Seq] != nil {
+			continue
+		}
 		e := b.entries.find(t.Ref)
 		if e == nil || t.Kind == Due && e.State != Delayed {
 			return broken(4, "the timer %+v has no entry that needs it", t)
@@ -165,7 +168,7 @@ func (b *Backlog) checkViews() error {
 	parkedBytes, blocked := map[*View]int64{}, map[*View]int{}
 	for slot, e := range b.all() {
 		for _, p := range b.entries.extra(slot).parked {
-			if b.Eligible(slot) && b.claimOn(slot) == nil || p.view.items.Has(p.item) && p.view.state == Ready {
+			if b.Eligible(slot) && b.claimOn(slot) == nil || p.view.items.Has(p.item) && p.view.state == Ready && p.view.member == nil {
 				return broken(5, "%d has an item that should not be parked", e.Seq)
 			}
 			parkedBytes[p.view] += p.size()
@@ -181,9 +184,37 @@ func (b *Backlog) checkViews() error {
 		if v.parkedBytes != parkedBytes[v] || v.account != nil && v.charged != v.size() {
 			return broken(6, "a view of %d bytes, %d of them parked, is charged %d and %d", v.size(), parkedBytes[v], v.charged, v.parkedBytes)
 		}
-		if _, hasItems := v.items.After(rank.Item{}); hasItems && b.entries.live == 0 {
+		if v.len() > 0 && b.entries.live == 0 {
 			return broken(6, "a view of an empty backlog has items")
+		}
+		if err := v.family.check(parkedBytes); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (f *family) check(parkedBytes map[*View]int64) error {
+	if f == nil {
+		return nil
+	}
+	var bytes int64
+	following := 0
+	for m := range f.members {
+		if len(m.lanes()) == 0 || m.view.parkedBytes != parkedBytes[m.view] {
+			return broken(6, "a member with %d lanes is charged %d for %d parked bytes", len(m.lanes()), m.view.parkedBytes, parkedBytes[m.view])
+		}
+		bytes += m.view.size()
+		if m.following != nil {
+			following++
+		}
+	}
+	for _, followers := range f.following {
+		following -= followers.Len()
+	}
+	if bytes != f.memberBytes || following != 0 {
+		return broken(6, "members of %d bytes are charged %d, and %d are misfiled", bytes, f.memberBytes, following)
+	}
+	anyRow := func(string, *boxtree.Row) {}
+	return errors.Join(f.rows.Check(anyRow), f.blocked.Check(anyRow))
 }

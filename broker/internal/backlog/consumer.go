@@ -87,7 +87,7 @@ func (k *Consumer) SetWaiting(waiting bool) {
 // Exhausted reports whether the consumer has been given all that it can get for now.
 func (k *Consumer) Exhausted() bool {
 	l := k.lane
-	complete := l.view.Serves(l.partition) && l.view.state != Lagging
+	complete := l.view.Serves(l.partition) && l.view.origin().state != Lagging
 	b := l.view.backlog
 	return complete && !l.dirty && b.suspensions == 0 && len(b.affinity.retired) == 0
 }

@@ -23,6 +23,7 @@ type Step struct {
 	Slot     uint32
 	To       *Consumer
 	Isolated bool // see needsIsolation
+	Weight   int  // how many steps it was worth, besides itself
 }
 
 // NeedsDispatch reports whether Dispatch has a step to take.
@@ -47,6 +48,12 @@ func (b *Backlog) Dispatch(now int64) Step {
 	l := b.dirty[0]
 	var step Step
 	more := l.waiting.Len() > 0 && l.view.Serves(l.partition)
+	member := l.view.member
+	if more && member != nil {
+		if weight := member.prepare(l, now); weight > 0 {
+			return Step{Weight: weight}
+		}
+	}
 	switch {
 	case more && l.browsing:
 		step, more = b.look(l, now)
@@ -57,6 +64,7 @@ func (b *Backlog) Dispatch(now int64) Step {
 	case !more:
 		heap.Pop(&b.dirty)
 		l.dirty = false
+		l.rewind()
 	case step.Action == Deliver:
 		b.lastTurn++
 		step.To.turn = b.lastTurn
@@ -69,6 +77,9 @@ func (b *Backlog) Dispatch(now int64) Step {
 			b.claimGroup(step.To, step.Slot)
 		}
 		b.setState(step.Slot, Held)
+	}
+	if member != nil && (!more || step.Action == Deliver) {
+		member.endStep(step.Action == Deliver)
 	}
 	return step
 }
@@ -87,7 +98,7 @@ func (b *Backlog) Yield() {
 func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 	it, ok := l.peek()
 	if !ok {
-		return step, false
+		return step, l.wrap()
 	}
 	v, e := l.view, b.entries.find(refOf(it))
 	if e == nil {
@@ -112,6 +123,7 @@ func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 			return Step{}, false
 		}
 		v.park(l.partition, it, behindOthers)
+		l.rotate(it)
 	}
 	l.pass(it)
 	return step, true

@@ -26,6 +26,7 @@ type lane struct {
 	private  bool
 	refusals *refusals
 	reserved *btree.BTreeG[rank.Item] // see claim
+	rotation *rotation
 
 	dirty bool
 	turn  uint64 // of its first waiting consumer, when it became dirty
@@ -52,6 +53,9 @@ func (v *View) sharedLane(partition string) *lane {
 
 func (v *View) newLane(partition string) *lane {
 	l := &lane{view: v, partition: partition, cursor: rank.Before([]byte(partition))}
+	if v.fair {
+		l.startRotation()
+	}
 	if v.lanes == nil {
 		v.lanes = map[string][]*lane{}
 	}
@@ -65,6 +69,17 @@ func (l *lane) close() {
 	if len(lanes[l.partition]) == 0 {
 		delete(lanes, l.partition)
 	}
+	if m := l.view.member; m != nil && len(lanes) == 0 {
+		m.close()
+	}
+}
+
+// startOver forgets what a lane has passed, unless it is a browser's.
+func (l *lane) startOver() {
+	if l.refusals != nil {
+		l.refusals.behind, l.cursor = rank.Set{}, rank.Before([]byte(l.partition))
+	}
+	l.rewind()
 }
 
 func (l *lane) firstWaiting() *Consumer {
@@ -85,6 +100,10 @@ func (l *lane) markDirty() {
 // noteArrival is called for each item that enters the lane's partition.
 func (l *lane) noteArrival(it rank.Item) {
 	l.markDirty()
+	if l.rotation != nil {
+		l.noteFairArrival(it)
+		return
+	}
 	r := l.refusals
 	if r == nil || l.cursor.Compare(it) < 0 || l.refuses(it) {
 		return
@@ -92,7 +111,7 @@ func (l *lane) noteArrival(it rank.Item) {
 	r.behind.Insert(it)
 	// Others may take these while this consumer has no credit. By now, one walk costs less than keeping them.
 	if r.behind.Len() > len(r.refs)+sweepSlack || r.behind.Wasteful() {
-		r.behind, l.cursor = rank.Set{}, rank.Before([]byte(l.partition))
+		l.startOver()
 	}
 }
 
@@ -114,9 +133,21 @@ func (l *lane) peek() (first rank.Item, ok bool) {
 	if l.reserved == nil {
 		return first, ok
 	}
-	if own, found := l.reserved.Min(); found && (!ok || own.Compare(first) < 0) {
+	if own, found := l.firstReserved(); found && (!ok || own.Compare(first) < 0) {
 		return own, true
 	}
+	return first, ok
+}
+
+// firstReserved leaves out, in a fair lane, the keys whose turn it is not.
+func (l *lane) firstReserved() (first rank.Item, ok bool) {
+	if l.rotation == nil {
+		return l.reserved.Min()
+	}
+	l.reserved.Ascend(l.positionOf(l.rotation.from), func(it rank.Item) bool {
+		first, ok = it, true
+		return false
+	})
 	return first, ok
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/jpmq/jpmq/broker/internal/boxtree"
 	"github.com/jpmq/jpmq/broker/internal/rank"
 )
 
@@ -12,11 +13,19 @@ type parkedItem struct {
 	view      *View
 	partition string
 	item      rank.Item
-	blocked   bool // it is in view.blocked
+	row       *boxtree.Row // instead of an item, in a family's view
+	epoch     uint32       // of a member, whose items are void once it has another
+	blocked   bool         // it is in view.blocked
 }
 
 // size allows for the unused end of the slice that the item is in.
-func (p *parkedItem) size() int64 { return int64(unsafe.Sizeof(*p))*3/2 + p.item.BorrowedSize() }
+func (p *parkedItem) size() int64 {
+	size := int64(unsafe.Sizeof(*p))*3/2 + p.item.BorrowedSize()
+	if p.row != nil {
+		size += int64(unsafe.Sizeof(*p.row)) + int64(len(p.row.Columns.Texts))
+	}
+	return size
+}
 
 // park moves an item from the view to its entry, unless it is there already. Browsers
 // still see a blocked one.
@@ -25,8 +34,11 @@ func (v *View) park(partition string, it rank.Item, blocked bool) {
 	if !v.items.Delete(it) {
 		return
 	}
+	if v.member != nil { // which has no browsers besides its consumers
+		p.epoch, p.blocked = v.member.epoch, false
+	}
 	x := v.backlog.entries.editExtra(it.Slot)
-	if blocked {
+	if p.blocked {
 		v.blocked.Insert(it)
 	}
 	x.parked = append(x.parked, p)
@@ -43,12 +55,34 @@ func (b *Backlog) unpark(slot uint32) {
 	for i := range x.parked {
 		p := &x.parked[i]
 		p.leave()
-		p.view.insert(p.view.lanes[p.partition], p.item)
+		p.restore()
 	}
 	x.parked = slices.Delete(x.parked, 0, len(x.parked))
 	if x.empty() {
 		b.entries.dropExtra(slot)
 	}
+}
+
+func (p *parkedItem) restore() {
+	switch v := p.view; {
+	case p.row != nil:
+		v.family.insert([]byte(p.partition), p.row)
+	case !p.void():
+		v.insert(v.lanes[p.partition], p.item)
+	}
+}
+
+func (p *parkedItem) void() bool { return p.view.member != nil && p.view.member.epoch != p.epoch }
+
+// discardVoid keeps items from piling up on an entry that one member after another meets.
+func (b *Backlog) discardVoid(slot uint32) {
+	x := b.entries.editExtra(slot)
+	x.parked = slices.DeleteFunc(x.parked, func(p parkedItem) bool {
+		if p.void() {
+			p.leave()
+		}
+		return p.void()
+	})
 }
 
 // discardParked drops the items of an entry that is being removed.
@@ -59,7 +93,7 @@ func (b *Backlog) discardParked(slot uint32) {
 		p.leave()
 		// A message in several partitions may leave others behind, so only a view
 		// without partitions can be sure that this removal left nothing stale.
-		if p.partition == "" {
+		if p.partition == "" && p.row == nil {
 			p.view.sweptAt++
 		}
 	}

@@ -31,16 +31,27 @@ func (b *Backlog) NeedsSweep() bool {
 }
 
 func (b *Backlog) chooseViewToSweep() {
-	const fewItems = 64
 	s := &b.sweep
 	for _, v := range b.views {
-		mostlyStale := v.items.Len() > fewItems && v.removalsSinceSweep() > v.items.Len()/2+sweepSlack
-		if v.built() && (mostlyStale || v.items.Wasteful() || v.blocked.Wasteful()) {
+		if v.built() && (v.mostlyStale() || v.items.Wasteful() || v.blocked.Wasteful()) {
 			v.startSweep()
 			return
 		}
 	}
 	s.due, s.checkedAt = false, b.removals
+}
+
+func (v *View) mostlyStale() bool {
+	const fewItems = 64
+	return v.len() > fewItems && v.removalsSinceSweep() > v.len()/2+sweepSlack
+}
+
+// len returns the number of items or rows that may be stale.
+func (v *View) len() int {
+	if f := v.family; f != nil {
+		return f.rows.Len() + f.blocked.Len()
+	}
+	return v.items.Len()
 }
 
 func (v *View) built() bool { return v.state != Scanning && v.state != Sorting }
@@ -53,13 +64,16 @@ func (v *View) startSweep() {
 	v.sweptAt = v.backlog.removals
 	v.items.StartSweep()
 	v.blocked.StartSweep()
+	if v.family != nil {
+		v.family.startSweep()
+	}
 }
 
 // SweepIfStale has the view swept if that may free an eighth of it, and reports
 // whether some sweep of its backlog is now under way.
 func (v *View) SweepIfStale() bool {
 	s := &v.backlog.sweep
-	if s.view == nil && v.built() && v.removalsSinceSweep() > v.items.Len()/8 {
+	if s.view == nil && v.built() && v.removalsSinceSweep() > v.len()/8 {
 		v.startSweep()
 	}
 	return s.view != nil
@@ -74,7 +88,7 @@ func (b *Backlog) Sweep() {
 	}
 	if v := s.view; v != nil {
 		live := func(it rank.Item) bool { return b.Has(refOf(it)) }
-		if v.items.Sweep(live) && v.blocked.Sweep(live) {
+		if v.items.Sweep(live) && v.blocked.Sweep(live) && (v.family == nil || v.family.sweep()) {
 			s.view = nil
 		}
 		v.recharge()

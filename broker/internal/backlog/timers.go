@@ -11,6 +11,7 @@ const (
 	Due                   // a delayed entry may be delivered
 	DedupLapse            // the oldest dedup keys may be forgotten; it has no Ref
 	AckDeadline           // of the oldest delivery; the caller keeps this one
+	Wakeup                // a consumer whose SP has NOW() may have a message; its Ref is no entry's
 )
 
 // A Timer is something that must happen at a time.

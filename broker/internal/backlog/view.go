@@ -40,7 +40,13 @@ type View struct {
 	lanes   map[string][]*lane // by partition
 	pending []Ref              // entries to be evaluated, in order of arrival
 
-	sweptAt uint64 // Backlog.removals, plus the removals since that left no item here
+	family *family // if it holds rows instead of items
+	member *member // if a family fills it
+	fair   bool    // see rotation
+	name   string  // of a fair view's selection
+
+	occupied bool   // it is in Backlog.occupied
+	sweptAt  uint64 // Backlog.removals, plus the removals since that left no item here
 
 	account     *int64 // where its memory is charged, if anywhere
 	charged     int64
@@ -67,10 +73,21 @@ func (v *View) Size() int64 { return v.charged }
 
 // Serves reports whether the consumers of a partition are served.
 func (v *View) Serves(partition string) bool {
+	if v.member != nil {
+		return v.origin().Serves("")
+	}
 	if v.state == Sorting {
 		return partition != "" && partition == v.first && len(v.pending) == 0
 	}
 	return v.state == Ready || v.state == Lagging
+}
+
+// origin returns the view whose state decides whether this one is complete.
+func (v *View) origin() *View {
+	if v.member != nil {
+		return v.member.family.view
+	}
+	return v
 }
 
 func (v *View) setState(s ViewState) {
@@ -82,6 +99,12 @@ func (v *View) setState(s ViewState) {
 		for _, l := range lanes {
 			l.markDirty()
 		}
+	}
+	if v.family == nil {
+		return
+	}
+	for m := range v.family.members {
+		m.markDirty()
 	}
 }
 
@@ -95,10 +118,20 @@ func (v *View) insert(lanes []*lane, it rank.Item) {
 	if v.state == Dropped {
 		return
 	}
+	v.markOccupied()
 	v.items.Insert(it)
 	v.recharge()
 	for _, l := range lanes {
 		l.noteArrival(it)
+	}
+}
+
+// markOccupied has the view cleared when the backlog next runs empty. Among thousands,
+// most have had no item since the last time.
+func (v *View) markOccupied() {
+	if !v.occupied && v.member == nil {
+		v.occupied = true
+		v.backlog.occupied = append(v.backlog.occupied, v)
 	}
 }
 
@@ -119,6 +152,7 @@ func (v *View) InsertRun(run *rank.Run) {
 	// No lane needs to be told: theirs are not served before EndSort.
 	b := v.backlog
 	unchanged := b.removals == v.sweptAt && v.first == ""
+	v.markOccupied()
 	v.items.Load(run, func(it rank.Item) bool { return unchanged || b.Has(refOf(it)) })
 	v.recharge()
 }
@@ -169,6 +203,7 @@ func (v *View) Lag() {
 func (v *View) Drop() {
 	b := v.backlog
 	b.views = slices.DeleteFunc(b.views, func(other *View) bool { return other == v })
+	b.occupied = slices.DeleteFunc(b.occupied, func(other *View) bool { return other == v })
 	b.sweep.orphans = b.sweep.orphans || v.parkedBytes > 0
 	v.state, v.pending = Dropped, nil
 	v.clear()
@@ -176,10 +211,12 @@ func (v *View) Drop() {
 
 // clear drops all items.
 func (v *View) clear() {
-	v.items, v.blocked = rank.Set{}, rank.Set{}
-	v.sweptAt = v.backlog.removals
-	if v.state == Scanning || v.state == Sorting {
-		v.sweptAt-- // the items that are on their way are stale
+	v.items, v.blocked, v.occupied = rank.Set{}, rank.Set{}, false
+	if v.family != nil {
+		v.family.clear()
+	}
+	if v.built() { // otherwise the items that are on their way are stale
+		v.sweptAt = v.backlog.removals
 	}
 	v.recharge()
 }
@@ -190,18 +227,28 @@ func (v *View) size() int64 {
 	if v.state == Dropped {
 		return 0
 	}
-	return v.items.Size() + v.blocked.Size() + v.parkedBytes + v.buildBytes + refBytes*int64(cap(v.pending))
+	size := v.items.Size() + v.blocked.Size() + v.parkedBytes + v.buildBytes + refBytes*int64(cap(v.pending))
+	switch {
+	case v.family != nil:
+		size += v.family.size()
+	case v.member != nil:
+		size += v.member.size()
+	}
+	return size
 }
 
 // recharge brings the account up to date after any change to the view.
 func (v *View) recharge() {
-	if v.items.Wasteful() || v.blocked.Wasteful() {
+	if v.member == nil && (v.items.Wasteful() || v.blocked.Wasteful()) {
 		v.backlog.sweep.due = true
 	}
 	if v.account != nil {
 		size := v.size()
 		*v.account += size - v.charged
 		v.charged = size
+	}
+	if v.member != nil {
+		v.origin().recharge()
 	}
 }
 

@@ -22,13 +22,17 @@ type adoptee struct {
 func beginAdoption(n *node, queues []*queue) *adoption {
 	suspend(queues)
 	for _, q := range queues {
-		for k := range q.consumers {
-			if k.browsing {
-				k.evict(fault.Errorf(fault.Deleted, "%s was ranked anew, so this browser's place in it is gone", q))
-			}
-		}
+		q.evictBrowsers()
 	}
 	return &adoption{n, queues}
+}
+
+func (q *queue) evictBrowsers() {
+	for k := range q.consumers {
+		if k.browsing {
+			k.evict(fault.Errorf(fault.Deleted, "%s was ranked anew, so this browser's place in it is gone", q))
+		}
+	}
 }
 
 // run needs Core.defining, and takes the lock. It fails only if the core or the store stops.

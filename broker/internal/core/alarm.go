@@ -133,6 +133,8 @@ func (q *queue) fire(t backlog.Timer) {
 		q.release(t.Slot)
 	case backlog.AckDeadline:
 		q.timeOutOldest()
+	case backlog.Wakeup:
+		q.backlog.Wake(t)
 	case backlog.DedupLapse:
 		const keysAtOnce = 16
 		q.backlog.ForgetLapsedKeys(q.core.now, keysAtOnce, q.core.journal.Erase)

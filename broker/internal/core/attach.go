@@ -8,6 +8,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -15,7 +16,8 @@ import (
 type Request struct {
 	Address
 	SP, Selector, OF string
-	Copy             bool // browse a queue or view; means nothing on a topic
+	Params           *oql.Params // may be nil
+	Copy             bool        // browse a queue or view; means nothing on a topic
 	NoLocal          bool
 	Subscription     Subscription // used if the address is a topic
 	// Wake is called when a Pull would have news.
@@ -51,11 +53,9 @@ func (conn *Connection) Attach(req Request) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	whyNot := ""
-	if asked.ReadsBody() {
-		whyNot = "a link that reads the body creates nothing"
-	} else if _, err := asked.Compile(rules.Untyped); err != nil {
-		return nil, err // found before a node is created for it
+	whyNot, err := checkEarly(asked, req.Params)
+	if err != nil {
+		return nil, err
 	}
 	for {
 		a := &attachment{Consumer: &Consumer{conn: conn, request: req}, asked: asked, whyNot: whyNot}
@@ -66,6 +66,20 @@ func (conn *Connection) Attach(req Request) (*Consumer, error) {
 			return nil, c.Disclose(conn.client, err)
 		}
 	}
+}
+
+// checkEarly finds a link's mistakes before a node is created for it. If it cannot tell
+// without the node, it says why none is to be created. It does not need the lock.
+func checkEarly(asked rules.Query, params *oql.Params) (whyNot string, err error) {
+	if asked.ReadsBody() {
+		return "a link that reads the body creates nothing", nil
+	}
+	bound, err := asked.Bind(params)
+	if err != nil { // the parameters may be those of a defined view
+		return "a link whose parameters do not fit its SP and OF creates nothing", nil
+	}
+	_, err = bound.Compile(rules.Untyped)
+	return "", err
 }
 
 // try takes the lock.
@@ -120,7 +134,15 @@ func (a *attachment) compileForQueue() (err error) {
 	if err != nil {
 		return err
 	}
+	if query, err = query.Bind(a.request.Params); err != nil {
+		return err
+	}
 	a.browsing = a.request.Copy
+	if a.browsing { // its place must be one in a fixed order
+		if query, err = query.At(a.conn.core.Now()); err != nil {
+			return err
+		}
+	}
 	a.query, a.program, err = a.rules.CompileFor(query, a.def, a.held)
 	return err
 }
@@ -137,11 +159,15 @@ func (a *attachment) finish() error {
 	if a.sub != nil {
 		return a.subscribe()
 	}
-	if n.queue.needsNewView(a.program) {
+	if n.queue.needsNewView(a.choose(n.queue)) {
 		if err := c.views.makeRoom(1); err != nil {
 			return err
 		}
 	}
 	a.join(n.queue)
+	asksNoMore := a.asked.Type == "" && len(a.asked.Preds) == 0 && a.asked.Order == nil
+	if a.viaQuery.HasParams() && asksNoMore && !a.browsing {
+		via.learn(a.Consumer)
+	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jpmq/jpmq/broker/internal/backlog"
+	"github.com/jpmq/jpmq/broker/internal/boxtree"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/rank"
 )
@@ -68,14 +69,19 @@ func (b *build) run(ctx context.Context) error {
 	c.lock()
 	scanners := min(cpus(), 1+v.queue.backlog.Len()/turnEntries)
 	c.unlock()
+	scan, finish := b.scan, b.merge
+	if v.spec.Family != nil {
+		rows := &rowBuild{build: b, rows: boxtree.NewBuilder(v.RowWidth())}
+		scan, finish = rows.scan, rows.finish
+	}
 	var group errgroup.Group
 	for range scanners {
-		group.Go(func() error { return b.scan(ctx) })
+		group.Go(func() error { return scan(ctx) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := b.merge(ctx); err != nil {
+	if err := finish(ctx); err != nil {
 		return err
 	}
 	if v.spec.Index != nil && c.cfg.OnViewBuilt != nil {
@@ -238,7 +244,7 @@ func (e *evaluator) apply() {
 		if result.err != nil {
 			q.noteUnreadable(result.ref, result.err)
 		} else if q.backlog.Has(result.ref) {
-			v.Insert(result.ref.Slot, result.key.Bytes, int(result.key.PartitionLen))
+			v.put(result.ref.Slot, &result.key)
 		}
 	}
 	if e.visited {

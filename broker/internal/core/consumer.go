@@ -30,6 +30,7 @@ type Consumer struct {
 	isPattern bool // its address
 
 	program   *rules.Program
+	shares    bool // it is served as a member of its program's family
 	view      *view
 	place     *backlog.Consumer
 	seniority *list.Element // in queue.bySeniority
@@ -48,9 +49,11 @@ type Consumer struct {
 func (k *Consumer) join(q *queue) {
 	q.core.lastConsumer++
 	k.id = q.core.lastConsumer
-	k.queue, k.view = q, q.acquireView(k.program)
+	program := k.choose(q)
+	k.queue, k.view = q, q.acquireView(program)
 	k.view.addConsumer(k)
-	k.place = k.view.Join(k, k.program.Partition, k.browsing)
+	line, partition := k.view.placeFor(program, k.browsing)
+	k.place = line.Join(k, partition, k.browsing)
 	if q.consumers == nil {
 		q.consumers, q.draining = map[*Consumer]struct{}{}, map[*Consumer]struct{}{}
 	}
@@ -60,10 +63,13 @@ func (k *Consumer) join(q *queue) {
 
 // rejoin moves a consumer from a dropped view to its successor.
 func (k *Consumer) rejoin() {
-	old := k.view
-	k.view = k.queue.acquireView(k.program)
+	old, program := k.view, k.queue.serving(k.program, k.shares, k.browsing)
+	k.view = k.queue.acquireView(program)
+	if k.view == old {
+		return
+	}
 	k.view.addConsumer(k)
-	k.place.MoveTo(k.view.View, k.program.Partition)
+	k.place.MoveTo(k.view.placeFor(program, k.browsing))
 	old.removeConsumer(k)
 	k.queue.touch()
 }
@@ -140,6 +146,8 @@ func (q *queue) dispatch(mostSteps int) (steps int) {
 			const weight = 4
 			q.expire(step.Slot)
 			steps += weight
+		case backlog.Continue:
+			steps += step.Weight
 		}
 	}
 	if steps >= mostSteps {

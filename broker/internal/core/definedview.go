@@ -24,7 +24,7 @@ type boundView struct {
 // pin makes the defined view stand for the view of its program in a queue.
 func (dv *definedView) pin(q *queue) {
 	old := dv.view
-	dv.view = q.acquireView(dv.program)
+	dv.view = q.acquireView(dv.program.Fairly(q.fairness))
 	if dv.view == old {
 		return
 	}
@@ -32,6 +32,13 @@ func (dv *definedView) pin(q *queue) {
 	if old != nil {
 		dv.unpin(old)
 	}
+}
+
+// learn makes a view that has parameters keep built what a consumer has asked of it. Which
+// view that is may depend on the values, so it cannot be known before.
+func (dv *definedView) learn(k *Consumer) {
+	dv.program = k.queue.serving(k.program, k.shares, true)
+	dv.pin(k.queue)
 }
 
 func (dv *definedView) unpin(v *view) {

@@ -46,7 +46,8 @@ func TestExplainForeseesAttach(t *testing.T) {
 		{at("news").by("n"), admin.BySubscription},
 		{at("news").where("@subject = 'x'"), admin.BySubscription},
 		{at("news").by("n"), admin.NoRoom},
-		{at("q").where("n > 2"), admin.NoRoom},
+		{at("q").where("n * n > 2"), admin.NoRoom},
+		{at("q").where("n > 2"), admin.ByView}, // in the index of the link to big
 		{at("q").where("key = 'c'"), admin.ByView},
 	} {
 		r.must(r.Sync()) // the last Attach may have made a queue

@@ -37,7 +37,7 @@ func (c *Core) Check() error {
 		for _, v := range q.views {
 			viewBytes += v.Size()
 		}
-		idle += q.idleViews
+		idle += len(q.idleViews)
 	}
 	if viewBytes != c.views.bytes || idle != c.views.idle.Len() {
 		errs = append(errs, fmt.Errorf("views take %d bytes and %d are idle, but the cache says %d and %d", viewBytes, idle, c.views.bytes, c.views.idle.Len()))

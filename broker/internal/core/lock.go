@@ -63,7 +63,7 @@ func (q *queue) followUp(steps int) (taken int) {
 	taken = q.dropOverflow(steps)
 	taken += q.dispatch(steps)
 	q.wakeDrained()
-	q.publishViews()
+	q.backlog.RenewAllowance()
 	c.alarm.schedule(q)
 	if q.backlog.Stalled() {
 		c.stalled[q] = struct{}{}

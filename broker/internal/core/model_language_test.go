@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -247,6 +248,13 @@ func randomSP(rng *rand.Rand, typ string) predicate {
 			{fmt.Sprintf("customer = '%s'", customer), func(m *item) bool { return m.customer == customer }},
 			{fmt.Sprintf("id %% 2 = 0 AND %v = weight", n), func(m *item) bool { return m.id%2 == 0 && m.weight == n }},
 			{fmt.Sprintf("NOT weight > %v", n), func(m *item) bool { return m.weight != nil && !above(m.weight, n) }},
+			{fmt.Sprintf("weight BETWEEN %v AND %v", n-1, 2*n), func(m *item) bool { return above(m.weight, n-1.5) && !above(m.weight, 2*n) }},
+			{fmt.Sprintf("customer IN ('%s', 'al') AND id > %v", customer, n), func(m *item) bool {
+				return (m.customer == customer || m.customer == "al") && m.id > int(n)
+			}},
+			{fmt.Sprintf("@props.region = '%s' AND weight <> %v", region, n), func(m *item) bool {
+				return m.region == region && m.weight != nil && m.weight != n
+			}},
 			{"customer LIKE 'al%' OR weight IS NULL", func(m *item) bool {
 				name, _ := m.customer.(string)
 				return strings.HasPrefix(name, "al") || m.weight == nil
@@ -306,7 +314,18 @@ func randomOF(rng *rand.Rand, typ string) ordering {
 		{"EPOCH(@enqueued)", byKey(func(m *item) any { return float64(m.enqueued) }, descending)},
 	}
 	if typ != "" {
+		near := float64(rng.IntN(5))
+		distance := func(m *item) any {
+			if m.weight == nil {
+				return nil
+			}
+			return math.Abs(m.weight.(float64) - near)
+		}
 		choices = append(choices, []ordering{
+			{fmt.Sprintf("ABS(weight - %v) ASC", near), byKey(distance, ascending)},
+			{fmt.Sprintf("POWER(weight - %v, 2), customer", near), func(a, b *item) int {
+				return cmp.Or(byKey(distance, descending)(a, b), byKey(customerOf, descending)(a, b))
+			}},
 			{"customer", byKey(customerOf, descending)},
 			{"id ASC", byKey(func(m *item) any { return float64(m.id) }, ascending)},
 			{"customer ASC, weight DESC", func(a, b *item) int {
@@ -318,6 +337,42 @@ func randomOF(rng *rand.Rand, typ string) ordering {
 		choices = append(choices, ordering{"SUM(lines.amount * lines.price) ASC", byKey(totalOf, ascending)})
 	}
 	return pick(rng, choices...)
+}
+
+// timedSP selects messages by how long ago they were enqueued.
+func timedSP(rng *rand.Rand, now *int64) predicate {
+	age := pick[int64](rng, 1000, 2500)
+	return pick(rng, []predicate{
+		{fmt.Sprintf("@enqueued <= NOW() - INTERVAL '%dms'", age), func(m *item) bool { return *now-m.enqueued >= age }},
+		{fmt.Sprintf("NOW() BETWEEN @enqueued + INTERVAL '%dms' AND @enqueued + INTERVAL '5s'", age), func(m *item) bool {
+			return age <= *now-m.enqueued && *now-m.enqueued <= 5000
+		}},
+	}...)
+}
+
+// timedOF puts first the messages whose age is nearest to two seconds.
+func timedOF(now *int64) ordering {
+	offBy := func(m *item) any { return math.Abs(float64(*now-m.enqueued) - 2000) }
+	return ordering{"ABS(ROUND(1000 * (EPOCH(NOW()) - EPOCH(@enqueued))) - 2000) ASC", byKey(offBy, ascending)}
+}
+
+// constant matches a number, a text or a duration.
+var constant = regexp.MustCompile(`(INTERVAL )?'[^']*'|\b\d+(\.\d+)?\b`)
+
+// parameterize puts parameters in place of the constants of some texts, and returns their values.
+func parameterize(texts ...*string) (literals map[string]string) {
+	literals = map[string]string{}
+	for _, text := range texts {
+		*text = constant.ReplaceAllStringFunc(*text, func(literal string) string {
+			if strings.HasPrefix(literal, "INTERVAL") {
+				return literal
+			}
+			name := fmt.Sprint("$p", len(literals))
+			literals[name] = literal
+			return name
+		})
+	}
+	return literals
 }
 
 // A selection is which messages someone wants, and in what order.
@@ -348,6 +403,7 @@ type rules struct {
 	maxMessages, maxBytes          int
 	ttl, retryDelay, retryDelayMax int64
 	groupBy, dedupBy, lastValueBy  value
+	fairBy                         value
 	deadLetter                     string // "" for the default
 	topologyRules
 }
@@ -364,7 +420,7 @@ func randomRules(rng *rand.Rand, typed bool, deadLetters ...string) rules {
 		maxMessages: sometimes(rng, 4, 3, 12), maxBytes: sometimes(rng, 5, 700, 3000),
 		ttl: sometimes[int64](rng, 3, 3000, 20_000), retryDelay: sometimes[int64](rng, 2, 1000, 2000),
 		groupBy: randomKey(rng, typed), dedupBy: randomKey(rng, typed), lastValueBy: randomKey(rng, typed),
-		deadLetter: pick(rng, deadLetters...),
+		deadLetter: pick(rng, deadLetters...), fairBy: randomKey(rng, typed),
 	}
 	if r.retryDelay > 0 {
 		r.retryDelayMax = sometimes[int64](rng, 2, 3000, 7000)
@@ -403,6 +459,7 @@ func (r rules) String() string {
 	clause(r.groupBy.text != "", "SET group_by = %s", r.groupBy.text)
 	clause(r.dedupBy.text != "", "SET dedup_by = %s; SET dedup_window = '%dms'", r.dedupBy.text, modelWindow)
 	clause(r.lastValueBy.text != "", "SET last_value_by = %s", r.lastValueBy.text)
+	clause(r.fairBy.text != "", "SET fair_by = %s", r.fairBy.text)
 	clause(r.deadLetter != "", "SET dead_letter = '%s'", strings.TrimPrefix(r.deadLetter, discard))
 	return b.String() + r.clauses()
 }

@@ -148,6 +148,9 @@ func (x *trial) addTaker(req link, from *pile, s selection) *taker {
 	x.links++
 	k := &taker{number: x.links, selection: s, name: fmt.Sprint("k", x.links), from: from, request: req, unwelcome: map[*item]bool{}}
 	x.log("attach %s %+v", k.name, req)
+	if x.rng.IntN(3) == 0 {
+		req = req.with(parameterize(&req.SP, &req.OF))
+	}
 	k.receiver = x.attach(req)
 	x.takers = append(x.takers, k)
 	return k
@@ -165,6 +168,17 @@ func (x *trial) stepAttach() {
 		req.Type = cmp.Or(view.typ, req.Type)
 	}
 	sp, selector, of := randomSP(x.rng, req.Type), randomSelector(x.rng), randomOF(x.rng, req.Type)
+	req.Copy = !d.topic && x.rng.IntN(4) == 0
+	now := &x.w.now
+	if req.Copy {
+		now = new(x.w.now) // a browser's time stands still
+	}
+	if !d.topic && x.rng.IntN(5) == 0 {
+		sp = timedSP(x.rng, now)
+	}
+	if x.rng.IntN(10) == 0 {
+		of = timedOF(now)
+	}
 	req.SP, req.Selector, req.OF = sp.text, selector.text, of.text
 	s := selection{req.Type, append([]predicate{sp, selector}, view.preds...), of}
 	if of.text == "" {
@@ -174,7 +188,6 @@ func (x *trial) stepAttach() {
 		x.subscribe(d, req, s)
 		return
 	}
-	req.Copy = x.rng.IntN(4) == 0
 	x.addTaker(req, d.piles[0], s)
 }
 
@@ -434,6 +447,7 @@ func (x *trial) stepRedefine() {
 	// A consumer that has refused a message gives up its group only when it meets that message.
 	next.affinity = d.affinity && next.groupBy.text != "" && x.rng.IntN(4) > 0
 	ok, adopted := d.redefine(next)
+	x.forgetTurns()
 	x.checkDefinition(definition(d, next), ok)
 	x.expectEnd(func(k *taker) bool { return adopted && k.request.Copy && k.from.destination == d })
 }

@@ -56,6 +56,8 @@ type taker struct {
 	credit    int // left standing
 	unwelcome map[*item]bool
 
+	passedOver map[any]map[any]bool // under fair_by: for each key that waits, those that were served meanwhile
+
 	// A browser is past cursor. Having run dry, it may also be past the messages
 	// up to horizon that it could not show then.
 	cursor, horizon *item
@@ -102,7 +104,7 @@ func runHistory(t *testing.T, seed int) {
 		{20, x.stepSend}, {8, x.stepAttach}, {3, x.stepDetach}, {22, x.stepPull}, {16, x.stepSettle},
 		{7, x.stepStage}, {4, x.stepPledge}, {5, x.stepDischarge}, {5, x.stepTime},
 		{2, x.stepRedefine}, {1, x.stepRedefineTypes}, {1, x.stepRedefineView}, {1, x.stepRestart},
-		{3, x.stepPeek}, {3, x.stepStatus}, {1, x.stepPurge}, {3, x.stepMove}, {4, x.stepDisk},
+		{3, x.stepPeek}, {3, x.stepStatus}, {1, x.stepPurge}, {1, x.stepRerank}, {3, x.stepMove}, {4, x.stepDisk},
 	} {
 		steps = append(steps, slices.Repeat([]func(){s.run}, s.weight*(1+x.rng.IntN(3)))...)
 	}
@@ -209,13 +211,14 @@ func (x *trial) check(grants ...grant) {
 		for _, h := range own {
 			h.shared = h.shared || len(own) > 1
 		}
-		stalled := isolating || len(rest) > 0 && rest[0].isolated() && len(own)+len(isolated) > 0
+		stalled := isolating || slices.ContainsFunc(g.from.heads(rest), (*item).isolated) && len(own)+len(isolated) > 0
 		if len(order) > g.room || len(order) < g.room && len(rest) > 0 && !stalled {
 			x.t.Fatalf("%s had room for %d, got %v and left %v", g.name, g.room, order, rest)
 		}
 		if !g.inOrder(order, rest) {
 			x.t.Fatalf("%s got %v, out of order with %v", g.name, order, rest)
 		}
+		x.checkTurns(g.taker, order, rest)
 	}
 	// The order of holds must not depend on who won a race, or a seed would not repeat.
 	slices.SortFunc(fresh, func(a, b *hold) int { return cmp.Compare(a.item.arrival, b.item.arrival) })
@@ -237,13 +240,15 @@ func (x *trial) collect() {
 		x.AwaitIdle()
 		woken := k.wasWoken()
 		g := grant{k, x.room(k, k.credit), k.pull(k.credit)}
-		if len(g.deliveries) > 0 && !woken {
+		// One that waits for the time is woken a little later; TestWaitingForTheTime has that.
+		if len(g.deliveries) > 0 && !woken && !strings.Contains(k.request.SP, "NOW()") {
 			x.t.Fatalf("%s had deliveries and was not woken", k.name)
 		}
 		k.credit -= len(g.deliveries)
 		grants = append(grants, g)
 	}
 	x.check(grants...)
+	x.reviewTurns()
 }
 
 func (x *trial) browse(k *taker, credit int) (dry bool) {

@@ -157,14 +157,14 @@ func (k *taker) claim(m *item) {
 	p.claims[m.groupKey] = k
 }
 
-// inOrder reports whether no message was passed over for a worse one. One that waited
-// for an older message of its group was not to be had.
+// inOrder reports whether no message was passed over for a worse one with the same fair_by key.
+// One that waited for an older message of its group was not to be had.
 func (k *taker) inOrder(delivered, left []*item) bool {
 	all := slices.Concat(delivered, left)
 	for i, m := range delivered {
 		for j := i + 1; j < len(all); j++ {
 			inGroup := func(earlier *item) bool { return earlier.groupKey != nil && earlier.groupKey == all[j].groupKey }
-			if k.compare(m, all[j]) > 0 && !slices.ContainsFunc(all[i:j], inGroup) {
+			if m.fairKey() == all[j].fairKey() && k.compare(m, all[j]) > 0 && !slices.ContainsFunc(all[i:j], inGroup) {
 				return false
 			}
 		}

@@ -22,6 +22,7 @@ type node struct {
 	owner *Connection // of a temporary node
 
 	routes atomic.Pointer[ingest.Routes]
+	router ingest.Router
 
 	def          *defs.Queue
 	origin       record.Origin
@@ -59,7 +60,7 @@ func (n *node) queues() []*queue {
 
 // publishRoutes shows senders the node's present definition and subscriptions.
 func (n *node) publishRoutes() {
-	routes := &ingest.Routes{Def: n.def, To: make([]ingest.Route, 0, max(1, len(n.subs)))}
+	routes := &ingest.Routes{Def: n.def, Index: n.router.NewIndex(), To: make([]ingest.Route, 0, max(1, len(n.subs)))}
 	if q := n.queue; q != nil {
 		routes.To = append(routes.To, ingest.Route{Queue: q.id, Views: &q.published, Type: rules.Untyped})
 	}

@@ -205,6 +205,6 @@ func (p *plan) bind(v *defs.View, from *defs.Queue) (bound boundView, err error)
 		return bound, fault.Errorf(fault.Invalid, "%s is a topic, and a view needs a queue", source.Quote(v.From))
 	}
 	bound.def = v
-	bound.query, bound.program, err = p.next.CompileFor(rules.ViewQuery(v), from, nil)
+	bound.query, bound.program, err = p.next.CompileView(v, from)
 	return bound, p.old.Conceal(p.by, err)
 }

@@ -30,12 +30,13 @@ type queue struct {
 	staged  int // of the backlog's reserved sends, those in open transactions
 	deleted bool
 
-	byPriority   *view
-	views        []*view // oldest first
-	viewsByID    map[viewID]*view
-	published    ingest.Views // views, for senders
-	viewsChanged bool         // since they were published
-	idleViews    int
+	byPriority *view
+	views      []*view // oldest first
+	viewsByID  map[viewID]*view
+	published  ingest.Views // views, for senders
+	entryViews []*view      // those that do not read the message
+	idleViews  []*view      // longest unused first
+	fairness   *defs.Queue  // the definition whose fair_by its views go by, if any
 
 	consumers   map[*Consumer]struct{}
 	draining    map[*Consumer]struct{} // those that wait to be told that there is no more
@@ -61,7 +62,6 @@ func (q *queue) open(n *node, sub *subscription) {
 	q.cpuTurns = semaphore.NewWeighted(int64(cpus()))
 	q.applyPolicy()
 	q.byPriority = q.addView(everything)
-	q.publishViews()
 }
 
 var drops = map[defs.WhenFull]backlog.Drop{defs.DropOldest: backlog.DropOldest, defs.DropLowest: backlog.DropLowest}
@@ -73,6 +73,7 @@ func (q *queue) applyPolicy() {
 		DeadLettersDie: def.DeadLetterSet, DedupWindow: def.DedupWindow.Milliseconds(),
 		GroupAffinity: def.GroupAffinity, Drop: drops[def.WhenFull],
 	})
+	q.applyFairness()
 	q.touch()
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/oql"
 )
 
 // jobType is the message type of most tests.
@@ -157,6 +158,16 @@ func (req link) where(sp string) link           { req.SP = sp; return req }
 func (req link) by(of string) link              { req.OF = of; return req }
 func (req link) selecting(selector string) link { req.Selector = selector; return req }
 func (req link) browsing() link                 { req.Copy = true; return req }
+
+func (req link) with(literals map[string]string) link {
+	req.Params = new(oql.Params)
+	for name, literal := range literals {
+		if err := req.Params.SetLiteral(name, literal); err != nil {
+			panic(err)
+		}
+	}
+	return req
+}
 
 func (req link) durably(name string) link {
 	req.Subscription = core.Subscription{Name: name, Durable: true, Shared: true}

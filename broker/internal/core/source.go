@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/persist"
 )
 
@@ -61,13 +62,29 @@ func (c *Core) openSource(by *access.Client, name string, find func() (*queue, e
 	return s, nil
 }
 
-// Compile compiles a query as it would be for a consumer, and returns it with its implied type.
-func (s *Source) Compile(q rules.Query) (rules.Query, *rules.Program, error) {
+// Bind returns what a consumer with a query would ask for: that within any defined view,
+// and with the values of its parameters.
+func (s *Source) Bind(q rules.Query, params *oql.Params) (rules.Query, error) {
 	q, err := s.Rules.Within(s.View, q)
 	if err != nil {
-		return q, nil, err
+		return q, err
 	}
+	return q.Bind(params)
+}
+
+// Compile compiles a query from Bind as it would be for a consumer, and returns it with its implied type.
+func (s *Source) Compile(q rules.Query) (rules.Query, *rules.Program, error) {
 	return s.Rules.CompileFor(q, s.Def, s.Held)
+}
+
+// CompileNow compiles a query from Bind for Scan, with the present time in place of NOW().
+func (s *Source) CompileNow(q rules.Query) (*rules.Program, error) {
+	q, err := q.At(s.queue.core.Now())
+	if err != nil {
+		return nil, err
+	}
+	_, program, err := s.Compile(q)
+	return program, err
 }
 
 // Scan calls found with every message that wants lets through and the program selects, in
@@ -156,6 +173,7 @@ func (s *Source) Discard(taken []uint64, refs []backlog.Ref, dryRun bool) (_ []u
 
 // A ViewInfo says what a new consumer would find of the view that it needs.
 type ViewInfo struct {
+	Program  *rules.Program // of the view: a sorted one, or a family's
 	Exists   bool
 	NoRoom   bool // for another view
 	Messages int  // that a scan would evaluate
@@ -171,7 +189,8 @@ func (s *Source) ViewFor(program *rules.Program) ViewInfo {
 	q, c := s.queue, s.queue.core
 	c.lock()
 	defer c.unlock()
-	info := ViewInfo{NoRoom: c.views.checkRoom(1) != nil}
+	program = q.serving(program, q.wouldShare(program, false), false)
+	info := ViewInfo{Program: program, NoRoom: c.views.checkRoom(1) != nil}
 	for id, n := range q.backlog.Types() {
 		if program.Type.Covers(c.rules.Type(id)) {
 			info.Messages += n

@@ -80,11 +80,19 @@ func (s *subscription) isLocal(sender *access.Client) bool {
 // selector decide what enters; its OF is its own. It does not need the lock.
 func (a *attachment) compileForTopic() error {
 	req := &a.request
-	entering, err := rules.Query{Type: a.asked.Type, Preds: a.asked.Preds}.WithImpliedType(a.def)
+	asked, err := a.asked.Bind(req.Params)
 	if err != nil {
 		return err
 	}
-	a.query, a.program, err = a.rules.CompileFor(rules.Query{Type: entering.Type, Order: a.asked.Order}, a.def, nil)
+	sp := req.SP
+	if sp != "" && a.asked.Preds[0].HasParams() {
+		sp = asked.Preds[0].String() // which has the values, and so can be stored
+	}
+	entering, err := rules.Query{Type: asked.Type, Preds: asked.Preds}.WithImpliedType(a.def)
+	if err != nil {
+		return err
+	}
+	a.query, a.program, err = a.rules.CompileFor(rules.Query{Type: entering.Type, Order: asked.Order}, a.def, nil)
 	if err != nil {
 		return err
 	}
@@ -92,7 +100,7 @@ func (a *attachment) compileForTopic() error {
 	a.sub = &subscription{
 		spec: record.Subscription{
 			Client: key.client, Name: key.name, Shared: req.Subscription.Shared, Topic: a.node.name,
-			Type: entering.Type, SP: req.SP, Selector: req.Selector, NoLocal: req.NoLocal, Pattern: a.isPattern,
+			Type: entering.Type, SP: sp, Selector: req.Selector, NoLocal: req.NoLocal, Pattern: a.isPattern,
 		},
 		durable: key.durable, creator: a.conn.client, query: entering,
 	}
@@ -119,7 +127,8 @@ func (a *attachment) subscribe() error {
 	if old != nil && !resumes && a.request.Subscription.Addressed {
 		return fault.Errorf(fault.Locked, "%s has another type, SP or selector; attach with none to take it as it is, or drop it first", old.queue)
 	}
-	if a.program.Index != nil && (!resumes || old.queue.needsNewView(a.program)) {
+	needsView := a.program.Index != nil || a.def.FairText != ""
+	if needsView && (!resumes || old.queue.needsNewView(a.choose(old.queue))) {
 		if err := c.views.makeRoom(1); err != nil {
 			return err
 		}

@@ -4,8 +4,10 @@ import (
 	"container/list"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/jpmq/jpmq/broker/internal/backlog"
+	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 )
@@ -29,9 +31,10 @@ type view struct {
 type viewID struct {
 	typ   *rules.Type
 	index string
+	fair  *defs.Queue
 }
 
-func viewIDOf(p *rules.Program) viewID { return viewID{p.Type, p.Index.ID()} }
+func viewIDOf(p *rules.Program) viewID { return viewID{p.Type, p.Index.ID(), p.Fair} }
 
 // everything is the program of a queue's own priority order.
 var everything = &rules.Program{Type: rules.Untyped}
@@ -60,18 +63,24 @@ func (q *queue) acquireView(p *rules.Program) *view {
 func (q *queue) addView(p *rules.Program) *view {
 	c := q.core
 	c.views.serial++
-	v := &view{queue: q, spec: &ingest.View{Serial: c.views.serial, Type: p.Type, Index: p.Index}}
+	v := &view{queue: q, spec: &ingest.View{Serial: c.views.serial, Type: p.Type, Index: p.Index, Family: p.Family, Fair: p.Fair}}
+	v.spec.Owner = v
 	if p.Index == nil {
 		v.View = q.backlog.NewView(nil, "")
 	} else {
 		v.View = q.backlog.NewView(&c.views.bytes, p.Partition)
-		v.spec.Overruns = c.overruns.For(p.Index.ID())
+		v.spec.Overruns = c.overruns.For(describeView(p))
+		v.shape(p)
 		if q.viewsByID == nil {
 			q.viewsByID = map[viewID]*view{}
 		}
 		q.viewsByID[viewIDOf(p)], c.views.all[v] = v, struct{}{}
 	}
-	q.views, q.viewsChanged = append(q.views, v), true
+	q.views = append(q.views, v)
+	if !v.spec.ReadsMessage() {
+		q.entryViews = append(q.entryViews, v)
+	}
+	q.published.Add(v.spec)
 	q.touch()
 	if v.State() == backlog.Scanning {
 		v.startWorker(&build{view: v, first: p.Partition, cursor: q.backlog.NewCursor(0, c.journal.LastID())})
@@ -79,17 +88,26 @@ func (q *queue) addView(p *rules.Program) *view {
 	return v
 }
 
-// publishViews shows senders the queue's present views.
-func (q *queue) publishViews() {
-	if !q.viewsChanged {
-		return
+// shape makes a new view a fair one, or a family's, as its program says.
+func (v *view) shape(p *rules.Program) {
+	if p.Fair != nil {
+		v.Rotate(p.Index.ID())
 	}
-	specs := make([]*ingest.View, len(q.views))
-	for i, v := range q.views {
-		specs[i] = v.spec
+	if p.Family != nil {
+		v.HoldRows(p.Family.Width())
 	}
-	q.published.Store(specs)
-	q.viewsChanged = false
+}
+
+// describeView names a program's view in the log.
+func describeView(p *rules.Program) string {
+	text := p.Index.ID()
+	if p.Family != nil {
+		text = p.Family.String()
+	}
+	if p.Fair != nil {
+		text += " " + strings.TrimSpace(p.Fair.FairText)
+	}
+	return text
 }
 
 func (v *view) addConsumer(k *Consumer) {
@@ -121,11 +139,15 @@ func (v *view) drop() {
 	cache.markUsed(v)
 	delete(cache.all, v)
 	if v.spec.Index != nil {
-		delete(q.viewsByID, viewID{v.spec.Type, v.spec.Index.ID()})
+		delete(q.viewsByID, viewID{v.spec.Type, v.spec.Index.ID(), v.spec.Fair})
 	}
-	i := slices.Index(q.views, v)
-	q.views, q.viewsChanged = slices.Delete(q.views, i, i+1), true
+	q.views, q.entryViews = withoutView(q.views, v), withoutView(q.entryViews, v)
+	q.published.Remove(v.spec)
 	q.touch()
+}
+
+func withoutView(views []*view, v *view) []*view {
+	return slices.DeleteFunc(views, func(other *view) bool { return other == v })
 }
 
 // fail ends a view's consumers, and the view unless the queue or a definition needs it.
@@ -161,50 +183,39 @@ func (v *view) moveUsers() {
 }
 
 // index puts a new entry in the queue's views. keys are what its sender found for the
-// views up to newestView, in their order.
+// views up to newestView. The work does not grow with the views that left it out.
 func (q *queue) index(slot uint32, keys []ingest.Key, newestView uint64) {
 	c := q.core
 	typ := c.rules.Type(q.backlog.Entry(slot).Type)
-	var unwanted []*view
-	for _, v := range q.views {
-		var own []ingest.Key
-		own, keys = cutKeys(keys, v.spec)
-		if !v.spec.Type.Covers(typ) {
-			continue
+	for i := range keys {
+		if v := keys[i].View.Owner.(*view); !v.dropped() && v.spec.Type.Covers(typ) {
+			v.add(slot, keys[i:i+1])
 		}
+	}
+	for _, v := range q.entryViews {
 		switch {
 		case v.spec.Index == nil:
 			v.Insert(slot, nil, 0)
-		case !v.spec.ReadsMessage():
+		case v.spec.Type.Covers(typ):
 			v.add(slot, c.views.evaluateEntry(v, slot))
-		case v.spec.Serial > newestView:
+		}
+	}
+	for _, v := range slices.Backward(q.views) {
+		if v.spec.Serial <= newestView {
+			break
+		}
+		if v.spec.ReadsMessage() && v.spec.Type.Covers(typ) {
 			v.postpone(slot)
-		default:
-			v.add(slot, own)
 		}
-		if v.idle == nil {
-			continue
+	}
+	for _, v := range slices.Backward(q.idleViews) {
+		if v.spec.Type.Covers(typ) {
+			v.idleWork++
 		}
-		v.idleWork++
 		if !v.worthKeeping() {
-			unwanted = append(unwanted, v)
+			v.drop()
 		}
 	}
-	for _, v := range unwanted {
-		v.drop()
-	}
-}
-
-// cutKeys splits off the keys of one view. Those before them are of views that were dropped.
-func cutKeys(keys []ingest.Key, v *ingest.View) (own, rest []ingest.Key) {
-	for len(keys) > 0 && keys[0].View.Serial < v.Serial {
-		keys = keys[1:]
-	}
-	n := 0
-	for n < len(keys) && keys[n].View == v {
-		n++
-	}
-	return keys[:n], keys[n:]
 }
 
 // add puts an entry at its places in the view.
@@ -214,8 +225,16 @@ func (v *view) add(slot uint32, keys []ingest.Key) {
 			v.spec.Costly.Store(true)
 			v.postpone(slot)
 		} else {
-			v.Insert(slot, key.Bytes, int(key.PartitionLen))
+			v.put(slot, key)
 		}
+	}
+}
+
+func (v *view) put(slot uint32, key *ingest.Key) {
+	if key.Row != nil {
+		v.InsertRow(slot, key.Partition(), key.Row)
+	} else {
+		v.Insert(slot, key.Bytes, int(key.PartitionLen))
 	}
 }
 

@@ -30,7 +30,8 @@ func (r *rig) needsScan(req link) bool {
 	return len(got) == 0 && !dry
 }
 
-func atLeast(n int) link { return at("q").where(fmt.Sprint("n >= ", n)) }
+// atLeast is spelt so that each n needs a sorted view of its own.
+func atLeast(n int) link { return at("q").where(fmt.Sprintf("CAST(n >= %d AS STRING) LIKE 't%%'", n)) }
 
 func TestEqualExpressionsShareAView(t *testing.T) {
 	r := newRig(t, jobQueue("")+"DEFINE VIEW v; FROM q; SP n > 1; OF key; END;")

@@ -38,26 +38,23 @@ func (vc *viewCache) markUsed(v *view) {
 	if v.idle != nil {
 		vc.idle.Remove(v.idle)
 		v.idle = nil
-		v.queue.idleViews--
+		v.queue.idleViews = withoutView(v.queue.idleViews, v)
 	}
 }
 
 // markIfIdle follows the leaving of one of a view's users.
 func (vc *viewCache) markIfIdle(v *view) {
-	if v.used() || v.dropped() || v.spec.Index == nil {
+	if v.used() || v.dropped() || v.idle != nil || v.spec.Index == nil {
 		return
 	}
 	q := v.queue
 	v.idle, v.idleWork = vc.idle.PushBack(v), 0
-	q.idleViews++
+	q.idleViews = append(q.idleViews, v)
 	if !v.worthKeeping() {
 		v.drop()
 	}
-	for item := vc.idle.Front(); q.idleViews > mostIdleViews; item = item.Next() {
-		if oldest := item.Value.(*view); oldest.queue == q {
-			oldest.drop()
-			return
-		}
+	if len(q.idleViews) > mostIdleViews {
+		q.idleViews[0].drop()
 	}
 }
 
@@ -116,6 +113,7 @@ func (vc *viewCache) shed() {
 			largest.queue.startMaintenance()
 			return
 		}
+		largest.unshare()
 		largest.fail(fault.Errorf(fault.Exhausted, "this SP/OF pair takes the views past their limit of %d bytes (--max-view-memory)", limit))
 	}
 }

@@ -24,7 +24,7 @@ type Match struct {
 	Snapshot
 }
 
-// NewWalk returns nil unless the program has a complete view.
+// NewWalk returns nil unless a program from CompileNow has a complete view. That is a sorted one, and not fair.
 func (s *Source) NewWalk(program *rules.Program) *Walk {
 	c := s.queue.core
 	c.lock()

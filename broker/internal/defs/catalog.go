@@ -135,6 +135,8 @@ type Queue struct {
 	KeyText     string        // the key options in canonical form, to see whether they changed
 	// DedupText is the part of KeyText that is dedup_by.
 	DedupText string
+	// FairText is fair_by, which is no part of KeyText since it is not stored with messages.
+	FairText string
 
 	Durable, HeaderPriority       bool
 	SingleConsumer, GroupAffinity bool

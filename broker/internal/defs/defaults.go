@@ -103,6 +103,10 @@ func (q *Queue) take(o option, a *assignment) (unused string) {
 		return ""
 	case o.key != nil:
 		*o.key(q) = a.expr
+		if o.name == "fair_by" {
+			q.FairText = formatSet(o.name, a.canonical)
+			return ""
+		}
 		q.KeyText += formatSet(o.name, a.canonical)
 		if o.name == "dedup_by" {
 			q.DedupText = formatSet(o.name, a.canonical)

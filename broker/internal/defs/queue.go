@@ -116,7 +116,8 @@ func (ch *change) stale(q *Queue) bool {
 // chargeCopies counts the expressions that are compiled once for each type, with which a
 // short text could ask for gigabytes. If there is no room, it takes them out of the draft.
 func (ch *change) chargeCopies(draft *Queue) {
-	extra := max(len(draft.accepts)-1, 0) * len(ch.next.resolve(draft).KeyText)
+	resolved := ch.next.resolve(draft)
+	extra := max(len(draft.accepts)-1, 0) * (len(resolved.KeyText) + len(resolved.FairText))
 	what := fmt.Sprintf("the key options of %s count once for each of its %d types", draft.title(), len(draft.accepts))
 	for i := 0; i < len(draft.Feeds) && extra <= ch.room; i++ {
 		f := &draft.Feeds[i]

@@ -23,8 +23,9 @@ import (
 
 // Routes are what a send to one queue or topic must know. They never change.
 type Routes struct {
-	Def *defs.Queue
-	To  []Route
+	Def   *defs.Queue
+	To    []Route
+	Index *RouteIndex // of To; without one, every route is tried
 
 	Branches      []Branch // of a topic
 	BranchVersion uint64
@@ -93,8 +94,7 @@ type Copy struct {
 	Unfiltered  bool   // the route's filter was postponed
 }
 
-// Keys returns the places of a copy in those views of its queue that read the message,
-// in the order of the views.
+// Keys returns the places of a copy in those views of its queue that read the message.
 func (p *Prepared) Keys(c *Copy) []Key { return p.keys.List[c.first:c.last] }
 
 // Size returns the number of copies and keys, which is what storing the message takes in work and memory.
@@ -187,7 +187,8 @@ func (r *Reader) fill(f *Form, def *defs.Queue, ranked Ranked, req *Request, m *
 // addCopies adds a copy for each of a node's queues that wants the message.
 func (r *Reader) addCopies(p *Prepared, f *Form, routes *Routes, req *Request) {
 	only := req.subscription()
-	for i := range routes.To {
+	r.typ = f.Type // a branch may take the message for another type than it was last read as
+	for _, i := range r.candidateRoutes(routes, only == 0) {
 		to := &routes.To[i]
 		follows, unfiltered := only == to.Queue && to.Type.Covers(f.Type), false
 		if only == 0 {
@@ -272,17 +273,17 @@ func (r *Reader) Filter(raw []byte, e *Envelope, to *Route) (passes bool, err er
 func (r *Reader) copyFor(p *Prepared, f *Form, to *Route) Copy {
 	c := Copy{Form: f, Queue: to.Queue, first: int32(len(p.keys.List))}
 	r.Env.Budget = allowance(p.Entry.Size)
-	for _, v := range to.Views.Load() {
-		c.NewestView = v.Serial
-		if !v.ReadsMessage() {
-			continue
-		}
-		if v.Type.CanEvaluate(f.Type) && !v.Costly.Load() {
+	views := to.Views.load()
+	c.NewestView = views.newest
+	r.views = views.readers.candidates(r.views[:0], r)
+	for _, candidate := range r.views {
+		if v := candidate.Value; v.Type.CanEvaluate(f.Type) && !v.Costly.Load() {
 			r.Evaluate(&p.keys, v)
-		} else if v.Type.Covers(f.Type) {
+		} else {
 			p.keys.postpone(v)
 		}
 	}
+	clear(r.views)
 	r.Env.Budget = 0
 	c.last = int32(len(p.keys.List))
 	return c

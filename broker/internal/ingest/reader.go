@@ -11,6 +11,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/predicate"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/typesys"
@@ -35,7 +36,14 @@ type Reader struct {
 	Env     oql.Env
 	Message message.Message // of Load
 
+	typ *rules.Type
 	doc typesys.Doc
+
+	// Scratch space.
+	views     []*predicate.Entry[*View]
+	filters   []*predicate.Entry[routeFilter]
+	positions []int
+	fairBytes []byte
 }
 
 // An Envelope is what expressions can read of a stored message without its bytes.
@@ -62,6 +70,7 @@ func (r *Reader) SetOrigin(route annotation.Route, size int) {
 }
 
 func (r *Reader) begin(m *message.Message, t *rules.Type, priority float64, enqueued int64) {
+	r.typ = t
 	env := &r.Env
 	env.Message, env.Doc, env.MaxSteps = m, &r.doc, r.Limits.Steps
 	env.Type, env.Priority, env.Enqueued, env.DeadReason, env.DeadFrom = t.Name, priority, enqueued, "", ""
@@ -72,16 +81,19 @@ func (r *Reader) begin(m *message.Message, t *rules.Type, priority float64, enqu
 func (r *Reader) Load(raw []byte, e *Envelope, v *View) error {
 	r.begin(&r.Message, e.Type, e.Priority, e.Enqueued)
 	var route annotation.Route
-	if v.Index != nil && v.Index.ReadsRoute() {
+	if v.Fair != nil || v.Index != nil && v.Index.ReadsRoute() {
 		route = e.Route()
 	}
 	r.SetOrigin(route, int(e.Size))
-	if e.Dead && v.Index != nil && v.Index.ReadsDeadLetter() {
+	if e.Dead && (v.Fair != nil || v.Index != nil && v.Index.ReadsDeadLetter()) {
 		death, _ := e.Annotations.CutDeath()
 		r.Env.DeadReason, r.Env.DeadFrom = death.Reason, death.From
 	}
 	if !v.ReadsMessage() {
 		return nil
+	}
+	if v.Fair != nil {
+		return r.loadWhole(raw)
 	}
 	parse := r.Message.Outline
 	if v.Index.ReadsSections() {
@@ -91,6 +103,13 @@ func (r *Reader) Load(raw []byte, e *Envelope, v *View) error {
 		return err
 	}
 	return r.doc.Reread(e.Type.Def, &r.Message, v.Index.Fields())
+}
+
+func (r *Reader) loadWhole(raw []byte) error {
+	if err := r.Message.Parse(raw); err != nil || r.typ == rules.Untyped {
+		return err
+	}
+	return r.doc.Reread(r.typ.Def, &r.Message, nil)
 }
 
 // Validate checks a message against a type.

@@ -100,3 +100,8 @@ func ParsePosition(data []byte) (it Item, ok bool) {
 	it.Seq, it.priority = binary.BigEndian.Uint64(data), binary.BigEndian.Uint64(data[8:])
 	return it, true
 }
+
+// AppendKey appends the item's key, with zeros after one of under eight bytes.
+func (it Item) AppendKey(dst []byte) []byte {
+	return append(binary.BigEndian.AppendUint64(dst, it.head), it.tail...)
+}

@@ -18,13 +18,6 @@ type Query struct {
 	Order *oql.Order
 }
 
-// A Program is a query compiled for one version of its type.
-type Program struct {
-	Type      *Type
-	Index     *oql.Index // nil for everything in priority order
-	Partition string
-}
-
 // ParseQuery parses the parts that are not empty.
 func ParseQuery(typ, sp, selector, of string, limits oql.Limits) (q Query, err error) {
 	q.Type = typ
@@ -106,15 +99,6 @@ func (r *Rules) CompileFor(q Query, def *defs.Queue, held []uint16) (Query, *Pro
 	}
 	p, err := q.Compile(t)
 	return q, p, err
-}
-
-// Compile checks the query against a type.
-func (q Query) Compile(t *Type) (*Program, error) {
-	if t == Untyped && len(q.Preds) == 0 && q.Order == nil {
-		return &Program{Type: t}, nil
-	}
-	index, partition, err := oql.CompileIndex(q.Preds, q.Order, t.Def)
-	return &Program{t, index, string(partition)}, Mismatch(t, err)
 }
 
 // CompileFilter compiles what enters a subscription of a topic. A nil filter lets in

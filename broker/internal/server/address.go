@@ -33,12 +33,10 @@ var optionKeys = []string{"create", "of", "sp", "type"}
 // set adds an option. prefix is how the client wrote its key.
 func (o options) set(prefix, key, value string) error {
 	switch old, repeated := o[key]; {
+	case prefix == "" && strings.HasPrefix(key, "$"):
+		return o.setLiteral(key, value)
 	case !slices.Contains(optionKeys, key):
-		var hint string
-		if near, ok := source.Nearest(key, optionKeys); ok {
-			hint = "; did you mean " + quote(prefix+near) + "?"
-		}
-		return fmt.Errorf("unknown key %s; the keys are %s%s%s", quote(prefix+key), prefix, strings.Join(optionKeys, ", "+prefix), hint)
+		return unknownKey(prefix, key)
 	case strings.TrimSpace(value) == "":
 		return fmt.Errorf("%s%s is empty; leave it out instead", prefix, key)
 	case key == "create" && value != "true" && value != "false":
@@ -50,12 +48,31 @@ func (o options) set(prefix, key, value string) error {
 	return nil
 }
 
+func unknownKey(prefix, key string) error {
+	keys := append(slices.Clip(optionKeys), "params")
+	if prefix == "" {
+		keys[len(keys)-1] = "$NAME"
+	}
+	var hint string
+	if near, ok := source.Nearest(key, keys); ok {
+		hint = "; did you mean " + quote(prefix+near) + "?"
+	}
+	return fmt.Errorf("unknown key %s; the keys are %s%s%s", quote(prefix+key), prefix, strings.Join(keys, ", "+prefix), hint)
+}
+
 // linkOptions reads the link properties that are ours, and returns them too, to be echoed.
 func linkOptions(properties codec.Map) (o options, ours codec.Map, err error) {
 	o = options{}
 	for _, p := range properties {
 		name, _ := codec.Text(p.Key)
 		if len(name) < len(propertyPrefix) || !strings.EqualFold(name[:len(propertyPrefix)], propertyPrefix) {
+			continue
+		}
+		if name == paramsProperty {
+			if err := o.setParams(p.Value); err != nil {
+				return nil, nil, err
+			}
+			ours = append(ours, p)
 			continue
 		}
 		key := strings.TrimPrefix(name, propertyPrefix)
@@ -139,8 +156,8 @@ func cutUnquoted(s string, sep byte) (before, after string) {
 
 // forSender refuses the options that a sender cannot use.
 func (d destination) forSender() error {
-	for _, key := range []string{"sp", "of"} {
-		if _, given := d.options[key]; given {
+	for _, key := range slices.Sorted(maps.Keys(d.options)) {
+		if key == "sp" || key == "of" || isParam(key) {
 			return fmt.Errorf("%s is for receivers, and this is a sender", key)
 		}
 	}

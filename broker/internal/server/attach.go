@@ -224,6 +224,9 @@ func (l *outLink) request(o options, source *amqp.Source) (req core.Request, err
 	if from.qualified && kind == core.TopicKind {
 		req.Copy = false // which is how JMS reads any topic, and does not mean browsing
 	}
+	if req.Params, err = from.options.params(); err != nil {
+		return req, err
+	}
 	source.Filter, err = readFilters(source.Filter, &req)
 	if err == nil && from.subscription != "" {
 		err = l.conn.addressSubscription(&req, from.subscription)
@@ -246,6 +249,9 @@ func (l *outLink) recall(o options) (req core.Request, source amqp.Source, err e
 		return req, source, errors.New("a link without a source resumes a subscription as it is, and cannot change its type or SP")
 	}
 	req.OF = o["of"]
+	if req.Params, err = o.params(); err != nil {
+		return req, source, err
+	}
 	source = amqp.Source{
 		Address: req.Name, Durable: amqp.DurableUnsettledState, ExpiryPolicy: amqp.ExpireNever,
 		Filter: describeFilters(req), Capabilities: []codec.Symbol{capTopic},

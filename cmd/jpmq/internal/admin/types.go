@@ -127,6 +127,11 @@ type Tally struct {
 	Plan                            string
 }
 
+// Reranked is what a rerank did, or would do.
+type Reranked struct {
+	Changed, Unchanged, Skipped int
+}
+
 // Progress is how far the purge or move of a plan has come.
 type Progress struct {
 	Done int

@@ -62,6 +62,9 @@ export const purge = async ({ name, subscription }, selection, signal) =>
 export const move = async ({ name, subscription }, selection, to, signal) =>
   json('POST', `queues/${segment(name)}/move`, { query: { subscription, to }, body: JSON.stringify(selection), signal });
 
+/** @type {(name: string, query: {dry_run?: boolean}, signal?: AbortSignal) => Promise<S.Reranked>} */
+export const rerank = async (name, query, signal) => json('POST', `queues/${segment(name)}/rerank`, { query, signal });
+
 /** @type {(plan: string) => Promise<S.Progress>} */
 export const progress = (plan) => json('GET', `plans/${plan}`);
 

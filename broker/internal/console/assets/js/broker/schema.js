@@ -100,6 +100,7 @@
  * }} Tally
  */
 /** @typedef {{total: number, done: number, skipped: number, refused: number}} Progress */
+/** @typedef {{changed: number, unchanged: number, skipped: number}} Reranked */
 /** @typedef {{kind: string, name: string, messages: number, links: number, plan?: string}} Dropped */
 
 /**

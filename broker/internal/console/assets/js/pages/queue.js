@@ -8,6 +8,7 @@ import { consumerList } from '../parts/consumer-list.js';
 import { countsTable, subscriptionName, subscriptionRows, traits } from '../parts/counts.js';
 import { dropDialog } from '../parts/drop.js';
 import { rejectionList } from '../parts/rejection-list.js';
+import { rerankDialog } from '../parts/rerank.js';
 import { sendDialog } from '../parts/send.js';
 import { aboutFeeds, feedsAndOptions } from '../parts/topology.js';
 import { go, href } from '../routes.js';
@@ -37,10 +38,11 @@ export function queuePage(route, signal) {
     const subscription = queue.subscriptions?.find(({ id }) => id === source.subscription);
     if (source.subscription && !subscription) throw new Failure('not_found', `${name} has no subscription ${source.subscription}.`);
     const send = button('Send a message…', () => sendDialog(queue, afterSend), { class: 'primary' });
+    const rerank = queue.types.length > 0 && button('Rerank…', () => rerankDialog(name, afterSend));
     patch(head, pageHead(
       [h('bdi', {}, subscription ? subscriptionName(subscription) : name), traits({ queue, subscription })],
       subscription ? aboutSubscription(queue, subscription) : [aboutFeeds(queue), aboutQueue(queue)],
-      queue.kind !== 'view' && !subscription && send));
+      queue.kind !== 'view' && !subscription && [rerank, send]));
     patch(summary, !queue.counts_hidden && [stats(subscription ?? queue), charts(monitor.history(name, source.subscription))]);
     if (panes.firstChild) return;
     fill(panes, tabs([
