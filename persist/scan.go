@@ -149,7 +149,7 @@ func (s *scan) decode() error {
 	if !s.hasHead {
 		s.corruptions = append(s.corruptions, errors.New("the head is missing"))
 	}
-	s.segments = slices.DeleteFunc(s.segments, s.setAsideUnfinished)
+	s.segments = slices.DeleteFunc(s.segments, s.noteUnfinished)
 	s.contents = decodeContents(s.segments)
 	s.corruptions = append(s.corruptions, s.blobErrors...)
 	if s.hasHead && s.index.digest != s.head.chunks {
@@ -161,8 +161,8 @@ func (s *scan) decode() error {
 	return nil
 }
 
-// setAsideUnfinished notes a segment that the head does not include, and reports whether it is one.
-func (s *scan) setAsideUnfinished(seg segment) bool {
+// noteUnfinished notes a segment that the head does not include, and reports whether it is one.
+func (s *scan) noteUnfinished(seg segment) bool {
 	if !s.hasHead || !s.head.unfinished(seg) {
 		return false
 	}
