@@ -47,6 +47,7 @@ func (conn *Connection) publishBatch(sends []*Send, done func(error)) {
 		c.lock()
 		for _, s := range sends {
 			s.finish(err)
+			s.request.Raw = nil // its room is free now, though its connection may keep the send for long
 		}
 		c.unlock()
 		conn.window.Release(weight)

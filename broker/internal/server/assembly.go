@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/amqp"
+	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/spool"
 )
 
@@ -36,7 +37,8 @@ func (l *inLink) assemble(last []byte) (raw []byte, r reservation, err error) {
 
 	r = c.server.budget.reservationFor(pieces.Len() + len(last))
 	if !r.tryAcquire() {
-		c.flush() // invariant 4 of the budget
+		c.flush()                     // invariant 4 of the budget
+		c.message = message.Message{} // or it would pin the last one, outside the budget
 		c.withoutEngine(func() { err = r.acquire(c.ctx) })
 		if err != nil {
 			return nil, reservation{}, amqp.Errorf(amqp.ConnectionForced, "the connection ended before there was room for the message")
