@@ -5,11 +5,13 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -49,7 +51,10 @@ func readFixture(t *testing.T, folder, name string) []byte {
 func copyFixture(t *testing.T, folder string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for _, name := range []string{"jpmq.db.gz", "users.json"} {
+	for _, name := range []string{"jpmq.db.gz", "jpmq.wal.gz", "users.json"} {
+		if _, err := os.Stat(filepath.Join(folder, name)); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
 		ok(t, os.WriteFile(filepath.Join(dir, strings.TrimSuffix(name, ".gz")), readFixture(t, folder, name), 0o600))
 	}
 	return dir
