@@ -64,6 +64,21 @@ func TestTransactionExamples(t *testing.T) {
 	}
 }
 
+func TestCourierExample(t *testing.T) {
+	t.Parallel()
+	needJPMQ(t)
+	b := ownBroker(t, t.TempDir(), "../examples/couriers/couriers.jpmq")
+	output(t, jpmq(), "send", "pickups", "../examples/couriers/pickups.jsonl", "--url", b.url())
+	wantOutput(t, output(t, "go", "run", "../examples/couriers", b.url()), `east rides to Friedrichshain for 5.00
+west rides to Charlottenburg for 9.00
+east rides to Kreuzberg for 8.00
+west rides to Zoo for 7.00
+east rides to Alexanderplatz for 6.00
+west finds nothing within reach
+east finds nothing within reach
+`)
+}
+
 // TestPageShowsExamples holds docs/clients.md to the files in examples/clients.
 func TestPageShowsExamples(t *testing.T) {
 	languages := map[string]string{".go": "go", ".py": "python", ".js": "js", ".java": "java", ".c": "c"}

@@ -23,28 +23,34 @@ type benchCase struct {
 }
 
 var (
-	alone       = []*contender{jpmq}
-	withRabbit  = []*contender{jpmq, rabbitMQ}
-	withArtemis = []*contender{jpmq, artemis}
+	alone          = []*contender{jpmq}
+	withPeers      = []*contender{jpmq, rabbitMQ, artemis}
+	withPostgreSQL = []*contender{jpmq, postgreSQL}
+	withRabbit     = []*contender{jpmq, rabbitMQ}
+	withArtemis    = []*contender{jpmq, artemis}
 )
 
 // cases run in this order. So restart and drain share a backlog that has no
 // views, and no case before scan has another's messages waiting beside it.
 var cases = []benchCase{
-	{"flow", contenders, flow},
+	{"flow", withPeers, flow},
 	{"json", alone, flowWith(jsonRate, "--body", "json")},
 	{"select", alone, thenStop(flowWith(selectRate, "--sp", "--of"))},
 	{"consumers", alone, thenStop(flowWith(consumersRate, "--customers", 1000, "--connections", 10))},
-	{"proton", contenders, proton},
+	{"proton", withPeers, proton},
 	{"confirm", withRabbit, confirm},
 	{"transact", withArtemis, transact},
 	{"restart", withRabbit, restart},
-	{"drain", contenders, drain},
+	{"drain", withPeers, drain},
 	{"drain-of", alone, thenStop(drainOF)},
-	{"4k", contenders, flowWith(rate4K, "--size", 4<<10)},
-	{"1m", contenders, flowWith(rate1M, "--size", 1<<20)},
+	{"4k", withPeers, flowWith(rate4K, "--size", 4<<10)},
+	{"1m", withPeers, flowWith(rate1M, "--size", 1<<20)},
 	{"scan", withRabbit, scan},
 	{"attach", alone, attach},
+	{"dequeue", withPostgreSQL, dequeue},
+	{"index", alone, index},
+	{"index-send", alone, indexedSends},
+	{"selections", alone, selections},
 	{"heap", alone, heap},
 	{"idle", alone, idle},
 	{"isolation", alone, isolation},

@@ -123,10 +123,15 @@ func (c *client) awaitView(address, sp, of string) {
 
 // send sends count copies of a message, with up to window of them unconfirmed, and wants each accepted.
 func (c *client) send(l *amqp.Sender, m *amqp.Message, count, window int) {
+	c.sendEach(l, func(int) *amqp.Message { return m }, count, window)
+}
+
+// sendEach is send for messages that differ.
+func (c *client) sendEach(l *amqp.Sender, message func(i int) *amqp.Message, count, window int) {
 	var unconfirmed []amqp.SendReceipt
 	for sent := 0; c.ok(nil) && (sent < count || len(unconfirmed) > 0); {
 		if sent < count && len(unconfirmed) < window {
-			receipt, err := l.SendWithReceipt(c.ctx, m, nil)
+			receipt, err := l.SendWithReceipt(c.ctx, message(sent), nil)
 			c.ok(err)
 			unconfirmed = append(unconfirmed, receipt)
 			sent++

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench measures JPMQ beside RabbitMQ and ActiveMQ Artemis, and says
+// Command bench measures JPMQ beside RabbitMQ, ActiveMQ Artemis and PostgreSQL, and says
 // which of JPMQ's targets are met. Run it from the root of the repository.
 //
 // It installs the peers under .tools, and loads one broker at a time, on

@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/xml"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ func TestTargetsFollowFromMedians(t *testing.T) {
 		"against RabbitMQ | 5× | at least 5× | met |",
 		"against Artemis | 1.98× | at least 2× | **missed** |",
 		"restart, against RabbitMQ | 0.3× | at most 0.25× | **missed** |",
-		"1 met, 2 missed, 42 not measured",
+		fmt.Sprintf("1 met, 2 missed, %d not measured", len(r.targets())-3),
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the tables lack %q:\n%s", want, r.tables())

@@ -112,20 +112,25 @@ func (r *rig) pause(d time.Duration) {
 }
 
 func (r *rig) request(method, path, body string) error {
+	_, err := r.fetch(method, path, body)
+	return err
+}
+
+func (r *rig) fetch(method, path, body string) ([]byte, error) {
 	req, err := http.NewRequestWithContext(r.ctx, method, r.api+path, strings.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s %s: %s: %.400s", method, path, resp.Status, answer)
+		return nil, fmt.Errorf("%s %s: %s: %.400s", method, path, resp.Status, answer)
 	}
-	return err
+	return answer, err
 }
 
 func (r *rig) define(format string, args ...any) {

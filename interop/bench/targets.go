@@ -2,7 +2,10 @@
 
 package main
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A target is a bound on a value that follows from the medians of one run. The
 // value is NaN if one of them was not measured.
@@ -63,6 +66,7 @@ func (r *results) targets() []target {
 		{"Time to restart, 10M against 1M", growth(deepRestart), atMost, 10, times},
 		{"Memory per idle connection", ours(idleMemory), atMost, 50, " KiB"},
 	}
+	all = slices.Concat(all, r.dequeueTargets(), r.indexTargets())
 	for _, d := range disturbances {
 		all = append(all, target{"Worst wait, against a plain sender: " + d.label, ours(d.wait) / ours(plainSender.wait), atMost, 3, times})
 	}

@@ -29,7 +29,7 @@ type contender struct {
 	staysUp bool
 }
 
-var contenders = []*contender{jpmq, rabbitMQ, artemis}
+var contenders = []*contender{jpmq, rabbitMQ, artemis, postgreSQL}
 
 // A turn is one broker's share of the run.
 type turn struct {

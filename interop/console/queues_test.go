@@ -41,6 +41,18 @@ func TestQueuesAreLive(t *testing.T) {
 	p.see(".matched", "2 messages")
 }
 
+func TestRerank(t *testing.T) {
+	s := startShop(t)
+	s.send("orders", order(1, 1, 10), order(2, 1, 20))
+	check(t, s.Define("DEFINE QUEUE orders; ACCEPT Order PRIORITY -SUM(lines.price); END;"))
+	p := s.open("")
+	p.click("tbody a", "orders")
+	p.click("button", "Rerank…")
+	p.see("dialog", "2 messages would get a new priority")
+	p.click("dialog button", "Rerank")
+	p.see(".messages > :first-child", "10")
+}
+
 func TestThousandsOfQueues(t *testing.T) {
 	s := startShop(t)
 	var text strings.Builder

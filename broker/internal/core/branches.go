@@ -31,7 +31,7 @@ func (n *node) publishBranches() {
 	routes := *n.routes.Load()
 	routes.Branches, routes.BranchVersion = nil, c.branchVersion.Load()
 	if n.origin != record.Temporary && n.origin != record.Pattern {
-		routes.Branches = c.directory.branchesOf(n.name)
+		routes.Branches, routes.BranchIndex = c.directory.branchesOf(n.name), new(ingest.BranchIndex)
 	}
 	n.routes.Store(&routes)
 }

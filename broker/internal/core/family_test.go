@@ -258,6 +258,20 @@ func TestManySelectionsEachGetTheirOwn(t *testing.T) {
 	}
 }
 
+func TestManyFedQueuesEachGetTheirOwn(t *testing.T) {
+	definitions := jobType + "DEFINE TOPIC typed; ACCEPT Job; END; DEFINE TOPIC plain; END;"
+	for n := range 20 {
+		definitions += fmt.Sprintf(`DEFINE QUEUE q%d; ACCEPT Job; FROM typed WHERE n = %[1]d; FROM typed WHERE key = 'k%[1]d';
+			FROM plain WHERE @props.to = %[1]d; FROM plain WHERE n = 10%[1]d; END;`, n)
+	}
+	r := newRig(t, definitions)
+	r.send("typed", job(1), keyed(2, "k2"), keyed(3, "k4"), job(99))
+	r.send("plain", job(50).property("to", 1), job(102))
+	for name, want := range map[string][]int{"q0": nil, "q1": {1, 50}, "q2": {2, 102}, "q3": {3}, "q4": {3}} {
+		r.shows(at(name), want...)
+	}
+}
+
 func TestACrowdThatWantsEveryMessageIsServed(t *testing.T) {
 	const links = 300 // far more offers than one hold of the lock makes
 	r := newRig(t, jobQueue(""))

@@ -28,6 +28,7 @@ type Routes struct {
 	Index *RouteIndex // of To; without one, every route is tried
 
 	Branches      []Branch // of a topic
+	BranchIndex   *BranchIndex
 	BranchVersion uint64
 }
 
@@ -134,7 +135,8 @@ func (r *Reader) Prepare(p *Prepared, req *Request, m *message.Message, rs *rule
 		return nil
 	}
 	b := branching{Reader: r, prepared: p, request: req, message: m, rules: rs, route: req.annotations(p.Route, ""), readAs: p.Type}
-	for i := range routes.Branches {
+	r.branches = r.candidateBranches(r.branches[:0], routes, p.Type)
+	for _, i := range r.branches {
 		b.follow(&routes.Branches[i])
 	}
 	return nil

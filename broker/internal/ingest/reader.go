@@ -40,10 +40,11 @@ type Reader struct {
 	doc typesys.Doc
 
 	// Scratch space.
-	views     []*predicate.Entry[*View]
-	filters   []*predicate.Entry[routeFilter]
-	positions []int
-	fairBytes []byte
+	views               []*predicate.Entry[*View]
+	filters             []*predicate.Entry[routeFilter]
+	feeds               []*predicate.Entry[int]
+	positions, branches []int
+	fairBytes           []byte
 }
 
 // An Envelope is what expressions can read of a stored message without its bytes.

@@ -44,13 +44,18 @@ func Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 
 // Spawn starts a server, whose output is added to logFile.
 func Spawn(logFile string, env []string, program string, args ...string) (*Process, error) {
+	cmd := Command(context.Background(), program, args...)
+	cmd.Env = append(os.Environ(), env...)
+	return start(logFile, cmd)
+}
+
+func start(logFile string, cmd *exec.Cmd) (*Process, error) {
 	out, err := os.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
 	}
 	defer out.Close()
-	cmd := Command(context.Background(), program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), out, out
+	cmd.Stdout, cmd.Stderr = out, out
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

@@ -54,11 +54,12 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	d := &demo{out: out, broker: b, session: session}
-	for _, step := range []func(context.Context) error{d.define, d.send, d.byPriority, d.byOF, d.bySP, d.theRest} {
+	for _, step := range []func(context.Context) error{d.define, d.send, d.byPriority, d.byOF, d.bySP, d.theRest, d.couriers} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
+	d.say("\nTo run a broker of your own, see `jpmq serve --help`.")
 	return nil
 }
 
@@ -72,12 +73,16 @@ type demo struct {
 
 func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.out, format+"\n", args...) }
 
+func (d *demo) indent(text string) {
+	for line := range strings.Lines(text) {
+		d.say("%s", strings.TrimRight("   "+line, " \r\n"))
+	}
+}
+
 func (d *demo) define(context.Context) error {
 	d.say("A broker is running at %s. The client is go-amqp, unmodified.", d.broker.URL())
 	d.say("\n1. Define a message type, and a queue with a priority calculation function (PCF).\n")
-	for line := range strings.Lines(definitions) {
-		d.say("%s", strings.TrimRight("   "+line, " \r\n"))
-	}
+	d.indent(definitions)
 	return d.broker.Define(definitions)
 }
 
@@ -128,11 +133,7 @@ func (d *demo) bySP(ctx context.Context) error {
 
 func (d *demo) theRest(ctx context.Context) error {
 	d.say("\n6. The other orders have kept their places.\n")
-	if err := d.list(ctx, d.waiting, amqp.SourceDistributionModeCopy, nil); err != nil {
-		return err
-	}
-	d.say("\nTo run a broker of your own, see `jpmq serve --help`.")
-	return nil
+	return d.list(ctx, d.waiting, amqp.SourceDistributionModeCopy, nil)
 }
 
 // list prints and accepts the first n orders that a receiver with these link properties gets.

@@ -8,7 +8,10 @@ import (
 )
 
 func TestCopiesMatchTheExamples(t *testing.T) {
-	for name, embedded := range map[string]string{"orders.jpmq": definitions, "orders.jsonl": string(orders)} {
+	for name, embedded := range map[string]string{
+		"orders.jpmq": definitions, "orders.jsonl": string(orders),
+		"couriers/couriers.jpmq": courierDefinitions, "couriers/pickups.jsonl": string(pickups),
+	} {
 		example, err := os.ReadFile("../../../../examples/" + name)
 		if err != nil || string(example) != embedded {
 			t.Errorf("%s is not a copy of the one in examples/ (%v)", name, err)
@@ -31,6 +34,9 @@ func TestRun(t *testing.T) {
 		"order 1004 1006 1003"
 	if got != want || !strings.Contains(out.String(), `order 1007 rejected: OrderMessage: lines[0].price: expected REAL`) {
 		t.Errorf("the demo showed:\n%s", &out)
+	}
+	if !regexp.MustCompile(`(?s)gets Friedrichshain.*gets Charlottenburg.*gets Potsdam`).MatchString(out.String()) {
+		t.Errorf("the couriers got:\n%s", &out)
 	}
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 		t.Errorf("left behind %v, %v", left, err)
