@@ -1,6 +1,8 @@
 package oql
 
 import (
+	"slices"
+
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/internal/decimal"
 	"github.com/jpmq/jpmq/oql/internal/check"
@@ -93,8 +95,15 @@ func (f *Filter) Match(env *Env) (bool, error) { return f.program.Match(env.load
 // ReadsRoute reports whether Match needs [Env.Topic] or [Env.RoutingKey].
 func (f *Filter) ReadsRoute() bool { return f.program.Route }
 
-// ReadsType reports whether Match needs [Env.Type].
-func (f *Filter) ReadsType() bool { return f.program.TypeName }
+// Untyped returns the filter without the conditions that read the body or @type. What
+// fails it would fail the whole, whatever type it were given.
+func (f *Filter) Untyped() *Filter {
+	conditions := slices.DeleteFunc(slices.Clone(f.conditions), func(condition *check.Expr) bool {
+		needs := eval.CompileFilter([]*check.Expr{condition}).Needs
+		return needs.Body || needs.TypeName
+	})
+	return &Filter{eval.CompileFilter(conditions), conditions}
+}
 
 // term is one of the conditions that a message must meet.
 type term struct {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/access"
@@ -155,6 +156,7 @@ func (m *move) prepare(s *core.Snapshot, raw []byte, readErr error) *core.Send {
 		death, moved.Annotations = moved.Annotations.CutDeath()
 		if to == "" {
 			to, moved.Subscription = death.From, death.SubscriptionID
+			moved.Unfiltered = strings.HasPrefix(death.Reason, ingest.InvalidReason)
 		}
 	}
 	moved.Annotations = moved.Annotations.WithRoute(annotation.Route{Topic: s.Route().Topic})

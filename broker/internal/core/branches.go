@@ -117,7 +117,7 @@ func (c *Core) Feeds(topic, queue string) bool {
 		return false
 	}
 	for _, f := range def.Feeds {
-		if f.Topic == topic || f.Pattern && pattern.Match(f.Topic, topic) {
+		if f.Takes(topic) {
 			return true
 		}
 	}

@@ -200,16 +200,42 @@ func (p *plan) checkBacklog(q *queue, def *defs.Queue) {
 		return
 	}
 	old, held := q.def(), fault.Plural(q.size(), "message")
+	at := p.causeOf(def)
+	p.warnOfDrops(q, def)
 	switch {
 	case def.KeyText != old.KeyText:
-		p.refuse(def.At, "group_by, dedup_by and last_value_by change only while a queue is empty, and %s holds %s", q, held)
+		p.refuse(at, "group_by, dedup_by and last_value_by change only while a queue is empty, and %s holds %s", q, held)
 	case def.Durable != old.Durable:
-		p.refuse(def.At, "durable changes only while a queue is empty, and %s holds %s", q, held)
+		p.refuse(at, "durable changes only while a queue is empty, and %s holds %s", q, held)
 	case len(old.Accepts) == 0 && len(def.Accepts) > 0 && q.staged > 0:
 		p.refuse(def.At, "%s cannot gain an ACCEPT while an open transaction has sent to it", q)
 	case len(def.Accepts) > 0 || q.node.origin != record.Generated: // which has no ACCEPT of its own to drop
 		p.checkAccepts(q, def)
 	}
+}
+
+// causeOf returns where the text changes a definition: at its name, or at DEFAULTS that match it.
+func (p *plan) causeOf(def *defs.Queue) defs.Place {
+	for _, text := range p.diff.Defaults {
+		if d := p.next.Catalog.Defaults[text]; d != nil && !def.At.In(p.src) && pattern.Match(text, def.Name) {
+			return d.At
+		}
+	}
+	return def.At
+}
+
+// warnOfDrops warns if when_full will drop messages as soon as the definition applies.
+func (p *plan) warnOfDrops(q *queue, def *defs.Queue) {
+	used := q.backlog.Usage()
+	tooMany, tooLarge := def.MaxMessages > 0 && used.Messages > def.MaxMessages, def.MaxBytes > 0 && used.Bytes > def.MaxBytes
+	if def.WhenFull == defs.Reject || !tooMany && !tooLarge || !p.by.Sees(q.node.name) {
+		return
+	}
+	fate := "dead-letters"
+	if def.DeadLetter == "" {
+		fate = "discards"
+	}
+	p.warn("%s holds %s of %d bytes, so when_full %s those past its new limits at once", q, fault.Plural(q.size(), "message"), used.Bytes, fate)
 }
 
 // checkAccepts makes sure that a queue goes on accepting the types of its messages.

@@ -91,11 +91,11 @@ func (p *plan) report() Report {
 }
 
 func (p *plan) warnings() []string {
-	warnings := p.next.Catalog.Warnings
+	warnings := slices.Concat(p.next.Catalog.Warnings, p.notes)
 	if p.untyped == 0 {
 		return warnings
 	}
-	return append(slices.Clip(warnings),
+	return append(warnings,
 		"the new text leaves "+fault.Plural(p.untyped, "dead letter")+" untyped; the bytes stay, and a replay validates them again")
 }
 

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/internal/nodename"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -19,6 +21,7 @@ func (p *plan) checkFeeds() (cost int64) {
 			continue
 		}
 		for _, f := range def.Feeds {
+			p.warnOfHiddenSubscription(&f, name)
 			if f.Pattern {
 				continue
 			}
@@ -36,6 +39,15 @@ func (p *plan) checkFeeds() (cost int64) {
 	slices.Sort(p.newTopics)
 	p.newTopics = slices.Compact(p.newTopics)
 	return cost
+}
+
+// warnOfHiddenSubscription warns if the address TOPIC::NAME is about to mean a queue, and no longer a subscription.
+func (p *plan) warnOfHiddenSubscription(f *defs.Feed, queue string) {
+	s := p.core.directory.subscriptions[subscriptionKey{"", queue, true}]
+	if s != nil && f.Takes(s.spec.Topic) && p.by.Sees(s.spec.Topic) {
+		p.warn("the address %s now means the queue, and %s goes on collecting too; move its messages and drop it, with --subscription %d",
+			source.Quote(nodename.Qualified(s.spec.Topic, queue)), s.queue, s.queue.id)
+	}
 }
 
 func (p *plan) installNewTopics() {

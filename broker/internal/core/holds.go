@@ -96,6 +96,6 @@ func (q *queue) timeOutOldest() {
 	d.timedOut = true
 	d.settle(Outcome{Verdict: Lost})
 	if k := d.consumer; k.err == nil {
-		k.evict(fault.Errorf(fault.Exhausted, "a message was unsettled for longer than the ack_timeout of %s (%s), and has gone back", q, q.def().AckTimeout))
+		k.evict(fault.Errorf(fault.Exhausted, "a message was unsettled for longer than the ack_timeout of %s (%s), and has gone back; if it only waited in the client's prefetch, SET max_unsettled", q, q.def().AckTimeout))
 	}
 }

@@ -65,7 +65,7 @@ func (w *model) feed(d *destination, published item) *item {
 	m.in = d.piles[0]
 	valid := true
 	if m.typ == "" && d.typed {
-		decidedByEnvelope := d.from.text == "" || strings.HasPrefix(d.from.text, "@pr")
+		decidedByEnvelope := strings.HasPrefix(d.from.text, "@pr")
 		if decidedByEnvelope && !passes(&m) {
 			return nil
 		}

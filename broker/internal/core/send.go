@@ -134,7 +134,8 @@ func (s *Send) Recycle() {
 func (s *Send) Weight() int {
 	const perFurtherQueue = 2 // each must be fetched into the cache, and followed up
 	further := max(0, len(s.prepared.Copies)-1)
-	return max(1, s.prepared.Size()) + perFurtherQueue*further + weightOfBytes(len(s.request.Raw))
+	const stepsPerEntry = 1000 // so that a slow WHERE does not hold back the outcomes of earlier sends
+	return max(1, s.prepared.Size()) + perFurtherQueue*further + weightOfBytes(len(s.request.Raw)) + s.prepared.Steps/stepsPerEntry
 }
 
 // BatchWeight is the most that is worth publishing at once.

@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/typesys/source"
 )
 
 const noteType = "DEFINE MESSAGETYPE Note; NODE note; text: STRING; END; ROOT note; END;\n"
@@ -52,6 +53,47 @@ func TestFedQueuesRankAndFailOnTheirOwn(t *testing.T) {
 	r.replay("small.dead")
 	r.consume(at("small").where("@topic = 'events'"), 1, 2, 3)
 	r.checkEmpty()
+}
+
+func TestAWhereAlsoGuardsInvalidMessages(t *testing.T) {
+	const queue = "DEFINE QUEUE q; FROM t WHERE @routing_key = 'eu' AND n > 100; ACCEPT Job; END;"
+	r := newRig(t, jobType+queue)
+	r.publishWithKey("t", "us", text(1, `{"n":"500"}`))
+	r.publishWithKey("t", "eu", text(2, `{"n":"5"}`), text(3, `{"n":"500"}`))
+	r.shows(at("q.dead"), 2, 3)
+
+	r.define(strings.Replace(jobType, "n: INTEGER", "n: DECIMAL", 1))
+	r.refused(r.replay("q.dead").Refusals[0].Reason, fault.Invalid, "passes no FROM")
+	r.consume(at("q"), 3)
+	r.consume(at("q.dead"), 2)
+}
+
+func TestPatternKeepsTheTopicsTTL(t *testing.T) {
+	r := newRig(t, "DEFINE TOPIC news.flash; SET ttl = '1s'; END;")
+	k := r.attach(at("news.#"))
+	r.send("news.flash", job(1))
+	r.send("news.daily", job(2))
+	r.clock.advance(time.Second)
+	k.takeAll(2)
+}
+
+func TestWarningsOfTopology(t *testing.T) {
+	r := newRig(t, "DEFINE TOPIC t; END;")
+	req := at("t").durably("s")
+	req.Subscription.Global = true
+	r.attach(req).close()
+	r.fill(3, job)
+	for text, want := range map[string]string{
+		"DEFINE QUEUE s; FROM t; END;": `"t::s" now means the queue`,
+		"DEFINE DEFAULTS '#'; SET max_messages = 1; SET when_full = 'drop_oldest'; SET dead_letter = ''; END;": "when_full discards",
+	} {
+		report, err := r.Rehearse(t.Context(), r.client, source.New("", text))
+		r.must(err)
+		if got := strings.Join(report.Warnings, "\n"); !strings.Contains(got, want) {
+			t.Errorf("%s warns %q, want %q", text, got, want)
+		}
+	}
+	r.refused(r.tryDefine("DEFINE DEFAULTS '#'; SET group_by = 1; END;"), fault.Invalid, "while a queue is empty", "DEFINE DEFAULTS '#'")
 }
 
 func TestPublishIsAllOrNothing(t *testing.T) {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/defs"
@@ -16,12 +17,19 @@ type verdict struct {
 	author *access.Client
 	text   source.Span
 	errs   []error
-	hidden bool // there are further errors, about what the author may not see
+	notes  []string // warnings
+	hidden bool     // there are further errors, about what the author may not see
 }
 
 func (v *verdict) refuse(at defs.Place, format string, args ...any) {
 	if len(v.errs) < mostErrors { // finding a line is too slow to do for errors that nobody sees
 		v.add(at, at.Errorf(format, args...))
+	}
+}
+
+func (v *verdict) warn(format string, args ...any) {
+	if len(v.notes) < mostErrors {
+		v.notes = append(v.notes, fmt.Sprintf(format, args...))
 	}
 }
 

@@ -20,6 +20,7 @@ type Feed struct {
 	At      Place
 
 	text     string
+	untyped  *oql.Filter            // what can be decided of Where before a message has a type
 	envelope *oql.Filter            // Where, if it does not read the body
 	types    []string               // otherwise, the types that it was tried on
 	filters  map[string]*oql.Filter // and those of them that it fits
@@ -40,6 +41,14 @@ func (f *Feed) FilterFor(t *typesys.Type) (filter *oql.Filter, ok bool) {
 		}
 	}
 	return nil, false
+}
+
+// Precheck returns the part of the WHERE that needs no type, or nil if there is no WHERE.
+func (f *Feed) Precheck() *oql.Filter { return f.untyped }
+
+// Takes reports whether the feed names or matches a topic.
+func (f *Feed) Takes(topic string) bool {
+	return f.Topic == topic || f.Pattern && pattern.Match(f.Topic, topic)
 }
 
 func (ch *change) addFeed(q *Queue, syntax *fromSyntax, given map[string]bool) {
@@ -142,7 +151,9 @@ func (ch *change) compileFeed(q *Queue, f *Feed, report func(*Type, error)) {
 		var err error
 		if f.envelope, err = oql.CompileFilter(where, nil); err != nil {
 			report(nil, err)
+			return
 		}
+		f.untyped = f.envelope.Untyped()
 		return
 	}
 	if len(f.types) == 0 {
@@ -160,6 +171,9 @@ func (ch *change) compileFeed(q *Queue, f *Feed, report func(*Type, error)) {
 		if err != nil {
 			unfit, firstErr = append(unfit, t), cmp.Or(firstErr, err)
 			continue
+		}
+		if len(f.filters) == 0 {
+			f.untyped = filter.Untyped()
 		}
 		f.filters[name] = filter
 	}

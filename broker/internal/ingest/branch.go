@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -60,12 +61,11 @@ func (b *branching) follow(branch *Branch) {
 
 // mayPass reports whether an untyped message could pass a feed once it has a type.
 func (b *branching) mayPass(f *defs.Feed) bool {
-	filter, decidable := f.FilterFor(nil)
-	if filter == nil || !decidable {
+	if f.Precheck() == nil {
 		return true
 	}
-	match, err := filter.Match(&b.Env)
-	return match || err != nil || filter.ReadsType()
+	match, err := f.Precheck().Match(&b.Env)
+	return match || err != nil
 }
 
 // typeFor validates an untyped message as the type that a queue would take it for.
@@ -107,6 +107,7 @@ func (b *branching) passesAny(branch *Branch, t *rules.Type) bool {
 			return ok
 		}
 		match, err := filter.Match(&b.Env)
+		b.prepared.Steps += b.Env.Steps()
 		if err != nil {
 			branch.Overruns.note(err)
 		}
@@ -115,7 +116,7 @@ func (b *branching) passesAny(branch *Branch, t *rules.Type) bool {
 }
 
 // formFor ranks the message by a branch's own definition. A pattern has no PCF, so its
-// subscriptions take the priority that the topic gave.
+// subscriptions take the priority that the topic gave, and keep to its ttl.
 func (b *branching) formFor(branch *Branch, t *rules.Type) (*Form, error) {
 	def := branch.Def
 	ranked := Ranked{Type: t, Priority: b.prepared.Entry.Priority, keys: &def.Untyped}
@@ -134,13 +135,37 @@ func (b *branching) formFor(branch *Branch, t *rules.Type) (*Form, error) {
 	form := new(Form)
 	err := b.fill(form, def, ranked, b.request, b.message)
 	form.Entry.Annotations = b.route
+	if limit := b.prepared.Entry.Expires; branch.Feeds == nil && limit != 0 {
+		form.Entry.Expires = min(limit, cmp.Or(form.Entry.Expires, limit))
+	}
 	return form, err
+}
+
+// InvalidReason starts the reason of a dead letter that died before a WHERE could read it.
+const InvalidReason = "invalid: "
+
+// checkFeeds is for the replay of such a dead letter, which the reader has now validated.
+func (r *Reader) checkFeeds(p *Prepared) error {
+	for i := range p.Def.Feeds {
+		f := &p.Def.Feeds[i]
+		filter, ok := f.FilterFor(p.Type.Def)
+		if !ok || !f.Takes(p.Route.Topic) {
+			continue
+		}
+		if filter == nil {
+			return nil
+		}
+		if match, err := filter.Match(&r.Env); match || err != nil {
+			return err
+		}
+	}
+	return fault.Errorf(fault.Invalid, "it is valid now, but passes no FROM of %s; purge it, or name the queue as the target", source.Quote(p.Def.Name))
 }
 
 // deadLetter adds a copy for the dead-letter queue of a fed queue that cannot take the message.
 func (b *branching) deadLetter(branch *Branch, cause error) {
 	p, def := b.prepared, branch.Def
-	death := annotation.Death{Reason: "invalid: " + fault.Clip(cause.Error()), From: def.Name}
+	death := annotation.Death{Reason: InvalidReason + fault.Clip(cause.Error()), From: def.Name}
 	if def.Topic {
 		death.Reason += " (for the subscribers of " + source.Quote(def.Name) + ")"
 	}

@@ -64,6 +64,8 @@ type Moved struct {
 	Annotations annotation.Set
 	// Subscription, unless it is 0, is the only one of a topic that gets the message.
 	Subscription uint64
+	// Unfiltered is set for a replay that has yet to pass the queue's FROM clauses.
+	Unfiltered bool
 }
 
 // A Form is what one queue's or topic's definition makes of a message.
@@ -80,6 +82,7 @@ type Form struct {
 type Prepared struct {
 	Form
 	Copies []Copy
+	Steps  int // of the FROM clauses that it was tried on
 	Route  annotation.Route
 
 	keys    Keys
@@ -127,6 +130,11 @@ func (r *Reader) Prepare(p *Prepared, req *Request, m *message.Message, rs *rule
 	}
 	if err := r.fill(&p.Form, def, ranked, req, m); err != nil {
 		return err
+	}
+	if req.Moved != nil && req.Moved.Unfiltered && !def.Topic {
+		if err := r.checkFeeds(p); err != nil {
+			return err
+		}
 	}
 	p.Entry.Annotations = req.annotations(p.Route, def.Name)
 	p.Copies = p.oneCopy[:0]

@@ -61,6 +61,9 @@ func (l *inLink) renewCredit() {
 // receive handles the last frame of a message.
 func (l *inLink) receive(ev *amqp.Event) {
 	c := l.conn
+	if c.server.closing.Err() != nil && c.ctx.Err() != nil { // no outcome could reach the client, and expressions can be slow
+		return
+	}
 	raw, reserved, lost := l.assemble(ev.Payload)
 	if lost != nil {
 		// The name of its transaction, if it had one, is lost with it.

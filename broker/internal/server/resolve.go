@@ -30,6 +30,7 @@ func (c *conn) resolve(address string, kind core.Kind, base options, role amqp.R
 	if err != nil {
 		return d, err
 	}
+	c.modernize(&d)
 	encoded := strings.HasPrefix(address, rabbitQueues)
 	switch {
 	case encoded && !strings.Contains(d.Name, "%"):
@@ -55,6 +56,28 @@ func (c *conn) resolve(address string, kind core.Kind, base options, role amqp.R
 		err = c.resolveQualified(&d, role)
 	}
 	return d, err
+}
+
+// modernize rewrites an address of RabbitMQ 3, if what it means there exists here.
+// Otherwise it stays a name like any other, as programs may have used it.
+func (c *conn) modernize(d *destination) {
+	if !strings.HasPrefix(d.Name, "/") || d.prefixed {
+		return
+	}
+	kind, rest, _ := strings.Cut(d.Name[1:], "/")
+	var target, modern string
+	switch kind {
+	case "queue":
+		target, modern = rest, rabbitOldQueues+rest
+	case "exchange":
+		target, _, _ = strings.Cut(rest, "/")
+		modern = rabbitExchanges + rest
+	case "topic":
+		target, modern = "amq.topic", rabbitExchanges+"amq.topic/"+rest
+	}
+	if name, err := decodeName(target); err == nil && !c.exists(d.Name) && c.exists(name) {
+		d.Name = modern
+	}
 }
 
 func (c *conn) exists(name string) bool {

@@ -28,7 +28,9 @@ func TestAddressesOfRabbitMQ(t *testing.T) {
 	r.put("/exchanges/a%2Fb", text("unkeyed"))
 	r.put("/exchanges/plain/k", text("aliased"))
 	r.put("", text("relayed", to("/exchanges/a%2Fb/eu%2F1")), text("direct", to("/amq/queue/e%20u")))
-	r.wantWaiting("/queues/e%20u", "keyed aliased relayed direct")
+	r.put("/exchange/a%2Fb/eu%2F1.x", text("old"))
+	r.put("/queue/e%20u", text("older"))
+	r.wantWaiting("/queues/e%20u", "keyed aliased relayed direct old older")
 
 	p := r.dial()
 	p.attach(asSender, "/exchanges/missing/k").wantRefused(notFound, "missing")
