@@ -29,9 +29,12 @@ func indexBranches(t *rules.Type, branches []Branch) (index predicate.Index[int]
 			index, _ = index.Add(i, nil)
 		}
 		for _, feed := range branch.Feeds {
-			// An untyped message may get a type in the branch, and then be another to the clause.
+			filter, _ := feed.FilterFor(t.Def)
+			if t == rules.Untyped { // it may get a type in the branch
+				filter = feed.Precheck()
+			}
 			var guards []oql.Guard
-			if filter, ok := feed.FilterFor(t.Def); ok && filter != nil && (t != rules.Untyped || !filter.ReadsType()) {
+			if filter != nil {
 				guards = filter.Guards()
 			}
 			index, _ = index.Add(i, guards)
