@@ -80,6 +80,7 @@ func TestDefinitionEditor(t *testing.T) {
 	p.click("button", "Apply")
 	p.see(".mistakes", "cannot change the type Payment")
 	p.click("button", "Revert")
+	p.click("dialog .danger", "Discard")
 	p.see(".copy", "NODE payment")
 }
 

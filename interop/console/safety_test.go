@@ -69,7 +69,7 @@ func TestSignIn(t *testing.T) {
 	t.Parallel()
 	const user, password = "Zoë", "pässwörd: 🔑"
 	dir := t.TempDir()
-	rights := broker.Rights{Receive: []string{"orders"}, Send: []string{"payments"}}
+	rights := broker.Rights{Receive: []string{"orders"}, Send: []string{"payments"}, Define: []string{"hers"}}
 	check(t, broker.AddUser(dir, user, password, rights))
 	b := startBroker(t, dir)
 	p := open(t, b.HTTPURL(), "queues/orders")
@@ -108,6 +108,8 @@ func TestSignIn(t *testing.T) {
 	signIn("changed")
 	p.see(".copy", "DEFINE QUEUE mine")
 	p.click("button", "Sign out")
+	p.see("dialog", "That discards 1 draft")
+	p.click("dialog .danger", "Sign out")
 	p.see(".sign-in", "")
 	p.gone("body", "orders")
 }
@@ -117,7 +119,7 @@ func TestNothingOfOneUserIsShownToTheNext(t *testing.T) {
 	dir, all := t.TempDir(), []string{"*"}
 	root := broker.Rights{Send: all, Receive: all, Define: all}
 	check(t, broker.AddUser(dir, "root", "first", root))
-	check(t, broker.AddUser(dir, "guest", "guest", broker.Rights{Receive: []string{"orders.express"}}))
+	check(t, broker.AddUser(dir, "guest", "guest", broker.Rights{Receive: []string{"orders.express"}, Define: []string{"theirs"}}))
 	s := &shop{Broker: startBroker(t, dir), t: t}
 	release := make(chan struct{})
 	p := open(t, s.proxy(func(w http.ResponseWriter, r *http.Request) bool {

@@ -133,6 +133,7 @@ func TestScreenshots(t *testing.T) {
 		p.click("button", "Fill in an outline")
 		shoot("send", "dialog .copy .number")
 		p.keys(kb.Escape)
+		p.click("dialog .danger", "Discard")
 		p.enter(spField, "lines.item.nmae = 'Teapot'")
 		shoot("mistake", ".mistakes p")
 		p.click("button", "Sign in")

@@ -87,6 +87,7 @@ func TestTheDefaultType(t *testing.T) {
 	p.see(".difference", "default_type = Charge")
 	p.list(".verdict .notice")
 	p.click("button", "Apply")
+	p.click("dialog .danger", "Replace")
 	p.see(".toasts", "Applied charges")
 
 	p.click("header a", "Queues")

@@ -42,6 +42,7 @@ type transactionJSON struct {
 	Name       string `json:"name,omitempty"`
 	Connection uint64 `json:"connection"`
 	clientJSON
+	MayClose bool `json:"may_close"`
 	Since  time.Time   `json:"since"`
 	Queues []shareJSON `json:"queues"`
 }
@@ -56,7 +57,7 @@ type shareJSON struct {
 
 func (a *api) listTransactions(r *request) (any, error) {
 	return mapped(a.Core.Transactions(r.by), func(t core.TxnStatus) transactionJSON {
-		return transactionJSON{idText(t.ID), t.Name, t.Client.ID, describeClient(t.Client), instant(t.Since), mapped(t.Shares, describeShare)}
+		return transactionJSON{idText(t.ID), t.Name, t.Client.ID, describeClient(t.Client), r.mayClose(t.Client.User()), instant(t.Since), mapped(t.Shares, describeShare)}
 	}), nil
 }
 

@@ -523,10 +523,11 @@ components:
     Type:
       type: object
       description: The nodes and checks of a subtype include those that it inherits.
-      required: [name, text, root, nodes, checks]
+      required: [name, text, root, nodes, checks, may_define]
       properties:
         name: {type: string}
         text: {type: string, description: "Its definition, with its comments."}
+        may_define: {type: boolean}
         extends: {type: string, description: The parent of a subtype.}
         root: {type: string, description: The name of the root node.}
         nodes:
@@ -824,7 +825,7 @@ components:
 
     Transaction:
       type: object
-      required: [id, connection, remote, container, user, since, queues]
+      required: [id, connection, remote, container, user, may_close, since, queues]
       properties:
         id: {type: string}
         name: {type: string, description: Of one that was begun over `$txn`.}
@@ -832,6 +833,7 @@ components:
         remote: {type: string}
         container: {type: string}
         user: {type: string}
+        may_close: {type: boolean, description: Whether the caller may close its connection.}
         since: {type: string, format: date-time, description: When it first sent or settled something.}
         queues:
           type: array

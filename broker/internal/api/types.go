@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/jpmq/jpmq/broker/internal/admin"
-
+	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/typesys"
 )
 
@@ -15,6 +15,8 @@ type typeJSON struct {
 	Root    string      `json:"root"`
 	Nodes   []nodeJSON  `json:"nodes"`
 	Checks  []checkJSON `json:"checks"`
+
+	MayDefine bool `json:"may_define"`
 }
 
 type checkJSON struct {
@@ -54,7 +56,9 @@ func (a *api) listTypes(r *request) (any, error) {
 	types := []typeJSON{}
 	for _, d := range admin.Definitions(a.Core, r.by) {
 		if d.Type != nil {
-			types = append(types, describeType(d.Type, d.Text))
+			described := describeType(d.Type, d.Text)
+			described.MayDefine = r.by.May(auth.Define, d.Name)
+			types = append(types, described)
 		}
 	}
 	return types, nil

@@ -4,18 +4,20 @@ import { forgetCredentials, login } from './broker/http.js';
 import * as monitor from './broker/monitor.js';
 import { consumersPage } from './pages/consumers.js';
 import { deadLettersPage } from './pages/dead-letters.js';
-import { definitionsPage, forgetDrafts } from './pages/definitions.js';
+import { definitionsPage } from './pages/definitions.js';
 import { queuePage } from './pages/queue.js';
 import { queuesPage } from './pages/queues.js';
 import { rejectionsPage } from './pages/rejections.js';
 import { signInPage } from './pages/sign-in.js';
 import { typesPage } from './pages/types.js';
+import { countDrafts, forgetDrafts } from './parts/drafts.js';
 import { shell } from './parts/shell.js';
 import { currentRoute, href, replace } from './routes.js';
 import { pageHead } from './ui/controls.js';
-import { closeDialogs } from './ui/dialog.js';
-import { fill } from './ui/dom.js';
+import { ask, closeDialogs } from './ui/dialog.js';
+import { fill, h } from './ui/dom.js';
 import { toasts } from './ui/feedback.js';
+import { plural } from './ui/format.js';
 import { plain } from './ui/text.js';
 
 /** @type {{section: string, title: string, page: import('./routes.js').Page}[]} */
@@ -89,7 +91,9 @@ function leave(optional) {
   }
 }
 
-function signOut() {
+async function signOut() {
+  const drafts = countDrafts();
+  if (drafts > 0 && !(await ask('Sign out?', h('p', {}, `That discards ${plural(drafts, 'draft')} that you have not applied or sent.`), 'Sign out'))) return;
   session.abort();
   monitor.stop();
   forgetCredentials();

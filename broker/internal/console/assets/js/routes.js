@@ -47,6 +47,18 @@ export function amend(address) {
   if (location.hash === shown) replace(address);
 }
 
+/** @type {(key: string) => string} A part of the present page's state, from its address. */
+export const recall = (key) => currentRoute().query[key] ?? '';
+
+/**
+ * Records a part of the present page's state in its address, and keeps the rest.
+ * @param {Route['query']} state
+ */
+export function remember(state) {
+  const { section, name, query } = currentRoute();
+  amend(href(section, name, { ...query, ...state }));
+}
+
 /**
  * Changes the address without opening its page.
  * @param {string} address

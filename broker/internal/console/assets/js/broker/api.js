@@ -1,12 +1,12 @@
 // One function for each operation of the API.
 
-import { Failure, request } from './http.js';
+import { answerTo, Failure, request } from './http.js';
 import { parseExact } from './json.js';
 
 /** @import { Members, Value } from './json.js' */
 /** @import * as S from './schema.js' */
 
-/** @typedef {{name: string, subscription?: string}} Source A queue, a view, or a subscription of a topic. */
+/** @typedef {{name: string, subscription?: string, label?: string}} Source A queue, a view, or a subscription of a topic with what people call it. */
 
 /** @type {(...args: Parameters<typeof request>) => Promise<any>} */
 const json = async (...args) => JSON.parse(await request(...args));
@@ -35,6 +35,12 @@ export const types = (signal) => json('GET', 'types', { signal });
 /** @type {(signal: AbortSignal) => Promise<S.Connection[]>} */
 export const connections = (signal) => json('GET', 'connections', { signal });
 
+/** @type {(connection: number, reason: string) => Promise<string>} */
+export const disconnect = (connection, reason) => request('DELETE', `connections/${connection}`, { query: { reason } });
+
+/** @type {(signal: AbortSignal) => Promise<S.Transaction[]>} */
+export const transactions = (signal) => json('GET', 'transactions', { signal });
+
 /** @type {(signal: AbortSignal, queue?: string) => Promise<S.Consumer[]>} */
 export const consumers = (signal, queue) => json('GET', 'consumers', { query: { queue }, signal });
 
@@ -43,9 +49,17 @@ export const definitions = (signal) => json('GET', 'definitions', { signal });
 
 export const exportDefinitions = () => request('GET', 'definitions/export');
 
-/** @type {(text: string, query: {dry_run?: boolean}, signal?: AbortSignal) => Promise<import('./schema.js').Report>} */
-export const define = (text, query, signal) =>
-  json('POST', 'definitions', { query, body: text, type: 'text/plain; charset=utf-8', signal });
+const plainText = 'text/plain; charset=utf-8';
+
+/** @type {(text: string, signal?: AbortSignal) => Promise<S.Report>} */
+export const rehearse = (text, signal) => json('POST', 'definitions', { query: { dry_run: true }, body: text, type: plainText, signal });
+
+/**
+ * Fails with the code "changed" if the text would replace any version but those of etags.
+ * @type {(text: string, etags: string[]) => Promise<S.Report>}
+ */
+export const define = (text, etags) =>
+  json('POST', 'definitions', { body: text, type: plainText, headers: etags.length > 0 ? { 'If-Match': etags.join(', ') } : { 'If-None-Match': '*' } });
 
 /** @type {(target: Source & {kind: string}, query: {dry_run?: boolean, discard?: boolean, detach?: boolean, plan?: string}) => Promise<S.Dropped>} */
 export const drop = async ({ kind, name, subscription }, query) =>
@@ -74,15 +88,17 @@ export const cancel = (plan) => request('DELETE', `plans/${plan}`);
 /**
  * @param {string} name
  * @param {Record<string, string>} fields JSON texts, which are passed on as they are so that no number is rounded.
+ * @returns {Promise<string | null>} Why the message was accepted and not stored, if so.
  */
 export async function send(name, fields) {
   const members = Object.entries(fields).map(([key, text]) => `${JSON.stringify(key)}:${text}`);
-  await request('POST', `queues/${segment(name)}/messages`, { body: `{${members.join(',')}}` });
+  const { headers } = await answerTo('POST', `queues/${segment(name)}/messages`, { body: `{${members.join(',')}}` });
+  return headers.get('JPMQ-Unstored');
 }
 
 /**
  * @param {Source} source
- * @param {{type?: string, sp?: string, of?: string, state?: string, limit: number, after?: string}} query
+ * @param {{limit: number} & Record<string, string | number | undefined>} query
  * @param {AbortSignal} signal
  */
 export async function browse({ name, subscription }, query, signal) {

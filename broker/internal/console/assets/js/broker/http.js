@@ -23,6 +23,8 @@ export const login = new EventTarget();
 let authorization = '';
 /** Counts the changes of credentials. */
 let logins = 0;
+/** Tells this page from other clients at its address, so that their failed logins do not slow it. */
+const client = crypto.getRandomValues(new BigUint64Array(2)).join('-');
 
 /**
  * @param {string} user
@@ -44,22 +46,26 @@ export function forgetCredentials() {
  * @property {Record<string, string | number | boolean | undefined>} [query] Empty and false values are left out.
  * @property {string} [body]
  * @property {string} [type] The body's content type, if it is not JSON.
+ * @property {Record<string, string>} [headers]
  * @property {AbortSignal} [signal]
  */
 
+/** @type {(...args: Parameters<typeof answerTo>) => Promise<string>} */
+export const request = async (...args) => (await answerTo(...args)).text;
+
 /**
- * Returns the text of a successful response. If the credentials change meanwhile it never settles,
+ * Returns a successful response. If the credentials change meanwhile it never settles,
  * since whatever waits for it would show one user's answer to the next.
  * @param {string} method
  * @param {string} path
  * @param {Options} options
- * @returns {Promise<string>}
+ * @returns {Promise<{text: string, headers: Headers}>}
  */
-export function request(method, path, options = {}) {
+export function answerTo(method, path, options = {}) {
   const sentAs = logins;
   return new Promise((resolve, reject) => {
-    exchange(method, path, options).then((text) => {
-      if (logins === sentAs) resolve(text);
+    exchange(method, path, options).then((answer) => {
+      if (logins === sentAs) resolve(answer);
     }, (error) => {
       if (logins !== sentAs) return;
       if (error instanceof Failure && error.code === 'unauthenticated') login.dispatchEvent(new Event('refused'));
@@ -73,13 +79,13 @@ export function request(method, path, options = {}) {
  * @param {string} path
  * @param {Options} options
  */
-async function exchange(method, path, { query = {}, body, type = 'application/json', signal }) {
+async function exchange(method, path, { query = {}, body, type = 'application/json', headers: extra, signal }) {
   const url = new URL(`api/v1/${path}`, document.baseURI);
   url.username = url.password = '';
   for (const [name, value] of Object.entries(query)) {
     if (value) url.searchParams.set(name, String(value));
   }
-  const headers = new Headers();
+  const headers = new Headers({ 'JPMQ-Client': client, ...extra });
   if (authorization) headers.set('Authorization', authorization);
   if (body !== undefined) headers.set('Content-Type', type);
 
@@ -93,7 +99,7 @@ async function exchange(method, path, { query = {}, body, type = 'application/js
     const doubt = method === 'GET' || query.dry_run ? '' : ' The request may or may not have been carried out.';
     throw new Failure('unreachable', `No answer came from ${url.host}.${doubt}`);
   }
-  if (response.ok) return text;
+  if (response.ok) return { text, headers: response.headers };
   throw failureOf(response, text);
 }
 

@@ -9,6 +9,11 @@
  */
 
 /**
+ * @template T
+ * @typedef {Record<'send' | 'receive' | 'define', T>} Rights
+ */
+
+/**
  * @typedef {object} Overview
  * @property {string} version
  * @property {string} started
@@ -17,12 +22,13 @@
  * @property {number} store_bytes
  * @property {number} views
  * @property {number} view_bytes
+ * @property {Rights<'all' | 'some' | 'none'>} rights
  */
 
-/** @typedef {{kind: 'type' | 'defaults' | 'queue' | 'topic' | 'view', name: string, text: string}} Definition */
-/** @typedef {{kind: Definition['kind'], name: string, replaces?: string, diff?: string}} Change */
+/** @typedef {{kind: 'type' | 'defaults' | 'queue' | 'topic' | 'view', name: string, text: string, etag: string, may_define: boolean}} Definition */
+/** @typedef {{kind: Definition['kind'], name: string, replaces?: string, diff?: string, etag?: string}} Change */
 /** @typedef {{defined: string[], changes: Change[], warnings?: string[]}} Report */
-/** @typedef {{name: string, text: string, extends?: string, root: string, nodes: TypeNode[], checks: Check[]}} Type */
+/** @typedef {{name: string, text: string, extends?: string, root: string, nodes: TypeNode[], checks: Check[], may_define: boolean}} Type */
 /** @typedef {{text: string, inherited: boolean}} Check */
 /** @typedef {{name: string, open: boolean, fields: Field[]}} TypeNode */
 /** @typedef {{kind: 'LIST' | 'MAP', optional_items: boolean}} Layer */
@@ -52,6 +58,7 @@
  * @property {number} unsettled
  * @property {number} scheduled
  * @property {number} damaged
+ * @property {number} dead_letters
  * @property {number} bytes
  * @property {number} oldest_age_seconds
  * @property {number} consumers
@@ -64,7 +71,7 @@
  * @typedef {Counts & {
  *   name: string, kind: 'queue' | 'topic' | 'view', durable: boolean, temporary: boolean, types: string[],
  *   default_type?: string, definition?: string, from?: string, dead_letter?: string, dead_letter_of?: string[], subscriptions?: Subscription[],
- *   counts_hidden?: boolean,
+ *   counts_hidden?: boolean, rights: Rights<boolean>, sp?: string, of?: string,
  *   options?: Option[], fed_by?: Feed[], feeds?: string[],
  * }} Queue
  */
@@ -87,12 +94,13 @@
 /**
  * @typedef {Content & {
  *   id: string, state: string, priority: number | null, type?: string, enqueued: string, size: number,
- *   delivery_count: number, expires?: string, due?: string, dead?: {reason: string, from: string, subscription?: string},
+ *   delivery_count: number, expires?: string, due?: string, dead?: {reason: string, from: string, subscription?: string, time?: string},
+ *   holder?: Client & {since: string, connection: number, consumer: string, transaction?: string},
  * }} Message
  */
 
 /** @typedef {{messages: Message[], matched: number, next?: string}} Page */
-/** @typedef {{type?: string, sp?: string, of?: string, ids?: string[], limit?: number, dry_run?: boolean, plan?: string}} Selection */
+/** @typedef {{type?: string, sp?: string, of?: string, dead_reason?: string, dead_from?: string, ids?: string[], limit?: number, dry_run?: boolean, plan?: string}} Selection */
 /**
  * @typedef {{
  *   matched: number, done: number, skipped: number, refused: number, refusals: {id: string, reason: string}[],
@@ -103,6 +111,11 @@
 /** @typedef {{changed: number, unchanged: number, skipped: number}} Reranked */
 /** @typedef {{kind: string, name: string, messages: number, links: number, plan?: string}} Dropped */
 
+/** @typedef {{remote: string, container: string, user: string}} Client */
+/** @typedef {{queue: string, view?: string, subscription?: string}} Place */
+/** @typedef {{holding: number, held: {id: string, since: string}[]}} Holdings */
+/** @typedef {Client & {id: string, name?: string, connection: number, may_close: boolean, since: string, queues: (Place & Holdings & {sends: number})[]}} Transaction */
+
 /**
  * @typedef {object} Connection
  * @property {number} id
@@ -112,10 +125,12 @@
  * @property {string} opened
  * @property {number} consumers
  * @property {number} producers
+ * @property {boolean} may_close
  */
 
 /**
  * @typedef {object} Consumer
+ * @property {string} id
  * @property {string} queue
  * @property {string} [view]
  * @property {string} [subscription]
@@ -128,6 +143,9 @@
  * @property {string} [selector]
  * @property {string} [of]
  * @property {boolean} browsing
+ * @property {boolean} may_close
+ * @property {number} holding
+ * @property {Holdings['held']} held
  * @property {number} credit
  * @property {number} unsettled
  */

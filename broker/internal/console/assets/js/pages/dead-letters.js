@@ -2,7 +2,9 @@
 
 import * as monitor from '../broker/monitor.js';
 import { browser } from '../parts/browser.js';
+import { keepsDeadLetters } from '../parts/counts.js';
 import { picker } from '../parts/picker.js';
+import { forbidden, noneOrHidden, seesEveryQueue } from '../parts/rights.js';
 import { href } from '../routes.js';
 import { card, commas, empty, link, pageHead } from '../ui/controls.js';
 import { fill, h, patch } from '../ui/dom.js';
@@ -16,16 +18,18 @@ export function deadLettersPage(route, signal) {
   let chosen;
 
   monitor.watch(signal, ({ queues }) => {
-    const keepers = queues.filter((queue) => queue.kind === 'queue' && queue.dead_letter_of?.length);
+    const keepers = queues.filter(keepsDeadLetters);
     if (!chosen) {
       chosen = route.name ? keepers.find(({ name }) => name === route.name) : (keepers.find(({ messages }) => messages > 0) ?? keepers[0]);
       if (chosen) {
         const sources = (chosen.dead_letter_of ?? []).map((name) => link(href('queues', name), name));
         fill(detail,
-          h('div', { class: 'subhead' }, h('h2', {}, link(href('queues', chosen.name), chosen.name)), h('p', {}, 'From ', commas(sources))),
-          browser(chosen, route, signal).element);
+          h('div', { class: 'subhead' }, h('h2', {}, link(href('queues', chosen.name), chosen.name)),
+            h('p', {}, sources.length > 0 ? ['From ', commas(sources)] : 'No queue that you see sends its dead letters here any more')),
+          chosen.rights.receive ? browser(chosen, route, signal).element : forbidden('dead letters', chosen.name));
       } else {
-        patch(detail, card(empty(route.name ? `You can see no dead-letter queue named ${route.name}.` : 'There are no dead letters.')));
+        const none = noneOrHidden(seesEveryQueue(), 'There are no dead letters.', 'dead letters');
+        patch(detail, card(empty(route.name ? `You can see no dead-letter queue named ${route.name}.` : none)));
       }
     }
     list.show(keepers.map(({ name, messages }) =>

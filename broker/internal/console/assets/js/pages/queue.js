@@ -5,15 +5,17 @@ import { Failure } from '../broker/http.js';
 import * as monitor from '../broker/monitor.js';
 import { browser } from '../parts/browser.js';
 import { consumerList } from '../parts/consumer-list.js';
-import { countsTable, subscriptionName, subscriptionRows, traits } from '../parts/counts.js';
+import { countsTable, matchingSubscriptions, subscriptionLabel, subscriptionName, subscriptionRows, traits } from '../parts/counts.js';
 import { dropDialog } from '../parts/drop.js';
 import { rejectionList } from '../parts/rejection-list.js';
 import { rerankDialog } from '../parts/rerank.js';
+import { forbidden, may } from '../parts/rights.js';
 import { sendDialog } from '../parts/send.js';
 import { aboutFeeds, feedsAndOptions } from '../parts/topology.js';
+import { viewStats } from '../parts/view-stats.js';
 import { go, href } from '../routes.js';
 import { charts } from '../ui/chart.js';
-import { button, card, cardHead, commas, empty, link, pageHead, stat } from '../ui/controls.js';
+import { button, card, cardHead, commas, empty, filter, link, pageHead, stat } from '../ui/controls.js';
 import { fill, h, patch } from '../ui/dom.js';
 import { problemSlot } from '../ui/feedback.js';
 import { bytes, count, duration, plural } from '../ui/format.js';
@@ -30,6 +32,7 @@ export function queuePage(route, signal) {
   const slot = problemSlot();
   const summary = h('div', { class: 'stack slot' });
   const panes = h('div');
+  const definitionPane = h('div', { class: 'stack' });
   /** @type {() => void} */
   let afterSend = monitor.refresh;
 
@@ -42,19 +45,24 @@ export function queuePage(route, signal) {
     patch(head, pageHead(
       [h('bdi', {}, subscription ? subscriptionName(subscription) : name), traits({ queue, subscription })],
       subscription ? aboutSubscription(queue, subscription) : [aboutFeeds(queue), aboutQueue(queue)],
-      queue.kind !== 'view' && !subscription && [rerank, send]));
-    patch(summary, !queue.counts_hidden && [stats(subscription ?? queue), charts(monitor.history(name, source.subscription))]);
+      queue.kind !== 'view' && !subscription && [queue.rights.define && rerank, queue.rights.send && send]));
+    if (queue.kind !== 'view') patch(summary, stats(subscription ?? queue), charts(monitor.history(name, source.subscription)));
+    patch(definitionPane, definition(queue, subscription), feedsAndOptions(queue));
     if (panes.firstChild) return;
+    if (queue.kind === 'view') fill(summary, viewStats(queue, signal));
+    const { from } = queue;
+    const seesRejections = from ? may('receive', from) : queue.rights.receive;
     fill(panes, tabs([
       queue.kind === 'topic' && !subscription ? ['Subscriptions', subscriptions] : ['Messages', () => messages(queue)],
-      ['Consumers', () => consumerList(signal, source)],
-      ['Rejections', () => rejectionList(signal, queue.from ?? name)],
-      ['Definition', () => h('div', { class: 'stack' }, definition(queue, subscription), feedsAndOptions(queue))],
+      ['Consumers', () => (queue.rights.receive ? consumerList(signal, source) : forbidden('consumers', name))],
+      ['Rejections', () => (seesRejections ? rejectionList(signal, from ?? name) : forbidden('rejections', from ?? name))],
+      ['Definition', () => definitionPane],
     ]));
   }
 
   /** @param {Queue} queue */
   function messages(queue) {
+    if (!queue.rights.receive) return forbidden('messages', name);
     const { element, refresh } = browser(queue, route, signal);
     afterSend = refresh;
     return element;
@@ -62,9 +70,14 @@ export function queuePage(route, signal) {
 
   function subscriptions() {
     const list = countsTable('Subscriptions');
-    monitor.watch(signal, ({ queues }) =>
-      list.show(queues.filter((q) => q.name === name).flatMap(subscriptionRows), 'Nobody subscribes, so what no queue takes from here is not kept.'));
-    return card(list.element);
+    const narrowing = filter('Filter subscriptions', showSubscriptions);
+    function showSubscriptions() {
+      const topic = monitor.latest?.queues.find((q) => q.name === name);
+      const none = topic?.subscriptions?.length ? 'No subscription matches the filter.' : 'Nobody subscribes, so what no queue takes from here is not kept.';
+      list.show(topic ? subscriptionRows(topic, matchingSubscriptions(topic, narrowing.admits)) : [], none);
+    }
+    monitor.watch(signal, showSubscriptions);
+    return card(cardHead('Subscriptions', narrowing.element), list.element);
   }
 
   // The list leaves out what is missing and what is forbidden alike. Asking by name tells which it is.
@@ -73,12 +86,12 @@ export function queuePage(route, signal) {
 }
 
 /** @param {Queue} queue */
-function aboutQueue({ types, default_type, from, counts_hidden, dead_letter, dead_letter_of = [] }) {
+function aboutQueue({ types, default_type, from, sp, of, counts_hidden, dead_letter, dead_letter_of = [] }) {
   /** @param {string} name */
   const queueLink = (name) => link(href('queues', name), name);
   const exists = monitor.latest?.queues.some(({ name }) => name === dead_letter);
   return [
-    from && (counts_hidden ? 'A selection of a queue whose figures you have no right to. ' : ['A selection of ', queueLink(from), ', whose figures these are. ']),
+    from && ['A view of ', counts_hidden ? 'a queue that you have no right to' : queueLink(from), sp && [', where ', code(sp)], of && [', ordered by ', code(of)], '. '],
     types.length > 0 ? ['Holds ', commas(types.map((type) => link(href('types', type), type))), '. '] : 'Holds messages of any shape. ',
     types.length > 1 && default_type && ['The default type is ', h('bdi', {}, default_type), '. '],
     dead_letter && ['Dead letters go to ', exists ? queueLink(dead_letter) : h('bdi', {}, dead_letter), '. '],
@@ -109,12 +122,12 @@ function stats({ waiting, unsettled, scheduled, oldest_age_seconds, consumers, p
  * @param {Queue} queue
  * @param {Subscription} [subscription]
  */
-function definition({ kind, name, definition: text }, subscription) {
+function definition({ kind, name, definition: text, rights }, subscription) {
   const dropped = () => go(href('queues', subscription && name));
   const drop = button(`Drop the ${subscription ? 'subscription' : kind}…`,
-    () => dropDialog({ kind, name, subscription: subscription?.id }, dropped), { class: 'risky' });
+    () => dropDialog({ kind, name, subscription: subscription?.id, label: subscription && subscriptionLabel(subscription) }, dropped), { class: 'risky' });
   const edit = text && h('a', { class: 'button', href: href('definitions', name, { kind }) }, 'Edit');
   return card(
-    cardHead('Definition', h('div', { class: 'tools' }, edit, drop)),
+    cardHead('Definition', rights.define && h('div', { class: 'tools' }, edit, drop)),
     text ? listing(text) : empty('The broker made this by itself, so it has no definition.'));
 }

@@ -5,6 +5,6 @@ import { pageHead } from '../ui/controls.js';
 
 /** @type {import('../routes.js').Page} */
 export const rejectionsPage = (_route, signal) => [
-  pageHead('Rejections', 'The latest sends that the broker refused, and why. None of these messages was queued.'),
+  pageHead('Rejections', 'The latest sends that the broker refused, and why. None of these messages was queued. A busy queue has more on its own page.'),
   rejectionList(signal),
 ];

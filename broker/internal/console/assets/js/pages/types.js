@@ -5,6 +5,7 @@ import * as monitor from '../broker/monitor.js';
 import { indexTypes, lineage } from '../broker/subtypes.js';
 import { checkList } from '../parts/checks.js';
 import { picker } from '../parts/picker.js';
+import { mayAll, maySome, noneOrHidden, seesEveryQueue } from '../parts/rights.js';
 import { href } from '../routes.js';
 import { card, cardHead, commas, empty, link, pageHead } from '../ui/controls.js';
 import { diagram } from '../ui/diagram.js';
@@ -40,8 +41,10 @@ export function typesPage(route, signal) {
     patch(detail, type ? [
       card(diagram(type)),
       type.checks.length > 0 && card(cardHead('Checks'), checkList(type)),
-      card(cardHead('Definition', h('a', { class: 'button', href: href('definitions', type.name, { kind: 'type' }) }, 'Edit')), listing(type.text)),
-    ] : card(empty(route.name ? `You can see no type named ${route.name}. ` : 'There are no message types yet. ', h('a', { href: href('definitions') }, 'Define one'), '.')));
+      card(cardHead('Definition', type.may_define && h('a', { class: 'button', href: href('definitions', type.name, { kind: 'type' }) }, 'Edit')), listing(type.text)),
+    ] : card(empty(
+      route.name ? `You can see no type named ${route.name}.` : noneOrHidden(mayAll('define'), 'There are no message types yet.', 'message types'),
+      maySome('define') && [' ', h('a', { href: href('definitions') }, 'Define one'), '.'])));
   }, slot.report);
 
   return [
@@ -66,7 +69,8 @@ function relativesOf(type, types) {
 /** @param {string[]} names A type and its ancestors. */
 function usersOf(names) {
   const users = (monitor.latest?.queues ?? []).filter(({ types }) => types.some((name) => names.includes(name)));
-  return users.length === 0 ? 'No queue holds it' : ['Held by ', links('queues', users.map(({ name }) => name))];
+  const none = seesEveryQueue() ? 'No queue holds it' : 'No queue that you see holds it';
+  return users.length === 0 ? none : ['Held by ', links('queues', users.map(({ name }) => name))];
 }
 
 /**

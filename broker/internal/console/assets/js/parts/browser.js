@@ -1,20 +1,23 @@
 // Shows the messages that an SP selects, in the order of an OF, and acts on them.
 //
-// Each look scans the queue, so it is made only when the user asks, and never by a poll.
+// A look may scan the queue, so it is made only when the user asks, and never by a poll.
 
 import * as api from '../broker/api.js';
 import { Failure } from '../broker/http.js';
 import * as monitor from '../broker/monitor.js';
 import { withSubtypes } from '../broker/subtypes.js';
-import { amend, href } from '../routes.js';
-import { button, card, empty, enable, field, options, select } from '../ui/controls.js';
+import { amend, currentRoute, href } from '../routes.js';
+import { button, card, empty, enable, field, input, options, select, uniqueId } from '../ui/controls.js';
 import { arrange, fill, h, patch } from '../ui/dom.js';
 import { editor } from '../ui/editor.js';
 import { problemSlot } from '../ui/feedback.js';
 import { moment, plural } from '../ui/format.js';
 import { latestOnly } from '../ui/latest.js';
 import { pager } from '../ui/table.js';
+import { plain } from '../ui/text.js';
+import { keepsDeadLetters, subscriptionLabel } from './counts.js';
 import { messageRow, stateTones } from './message.js';
+import { may, maySome } from './rights.js';
 import { moveDialog, purgeDialog, replayDialog, replayOne } from './transfer.js';
 
 /** @import { Message, Page, Queue } from '../broker/schema.js' */
@@ -24,24 +27,45 @@ const pageSize = 25;
 
 /**
  * @param {Queue} queue
- * @param {Route} route Its query holds the subscription, and keeps the selection.
+ * @param {Route} route Its query holds the subscription, and keeps the selection and the page.
  * @param {AbortSignal} signal
  */
 export function browser(queue, { section, query }, signal) {
-  const source = { name: queue.name, subscription: query.subscription };
+  const subscription = queue.subscriptions?.find(({ id }) => id === query.subscription);
+  const source = { name: queue.name, subscription: query.subscription, label: subscription && subscriptionLabel(subscription) };
   const search = latestOnly(signal, load);
-  const [sp, of] = [['sp', 'Every message'], ['of', 'By priority, then by arrival']].map(([name, placeholder]) =>
+  const [sp, of] = Object.entries(placeholders(queue)).map(([name, placeholder]) =>
     editor({ name, placeholder, value: query[name], changed: () => restart(search.soon), submit: () => restart(search.now) }));
   const type = select({ name: 'type' }, []);
   const typeField = field('Type', type);
   const state = select({ name: 'state' }, [['', 'Any'], ...choices(Object.keys(stateTones))], query.state);
   type.onchange = state.onchange = () => restart(search.now);
 
-  const selection = () => ({ type: type.value || undefined, sp: sp.area.value.trim() || undefined, of: of.area.value.trim() || undefined });
-  const replayAll = button('Replay all…', () => replayDialog(source, selection(), changed), { class: 'primary', hidden: !queue.dead_letter_of?.length });
+  const origins = h('datalist', { id: uniqueId() });
+  const reason = input({ name: 'dead_reason', type: 'search', placeholder: 'Any', value: query.dead_reason });
+  const origin = input({ name: 'dead_from', type: 'search', placeholder: 'Anywhere', value: query.dead_from, list: origins.id });
+  reason.oninput = origin.oninput = () => restart(search.soon);
+  const deathFields = h('div', { class: 'query' }, field('Reason holds', reason), field('Died in', origin), origins);
+  deathFields.hidden = !(keepsDeadLetters(queue) || reason.value || origin.value);
+  const knownOrigins = new Set(queue.dead_letter_of);
+
+  /** Set when the page was opened from a consumer's or a transaction's row. */
+  let holder = { consumer: query.consumer, transaction: query.transaction };
+  const byHolder = () => Boolean(holder.consumer || holder.transaction);
+  function showEveryHolder() {
+    holder = { consumer: undefined, transaction: undefined };
+    restart(search.now);
+  }
+
+  const selection = () => ({
+    type: type.value || undefined, sp: sp.area.value.trim() || undefined, of: of.area.value.trim() || undefined,
+    dead_reason: reason.value || undefined, dead_from: origin.value || undefined,
+  });
+  const narrowed = () => Boolean(selection().sp || type.value || reason.value || origin.value);
+  const replayAll = button('Replay all…', () => replayDialog(source, selection(), changed), { class: 'primary', hidden: !keepsDeadLetters(queue) || !maySome('send') });
   const bulk = [
     replayAll,
-    button('Move…', () => moveDialog(source, selection(), changed)),
+    button('Move…', () => moveDialog(source, selection(), changed), { hidden: !maySome('send') }),
     button('Purge…', () => purgeDialog(source, selection(), changed), { class: 'risky' }),
   ];
   const status = h('p', { class: 'matched', role: 'status', tabindex: -1 });
@@ -54,6 +78,7 @@ export function browser(queue, { section, query }, signal) {
 
   /** @type {{after?: string, first: number}[]} The pages that lead to the present one, which is last. */
   let trail = [{ first: 0 }];
+  if (query.after) trail.push({ after: query.after, first: Number(query.first) || 0 });
   /** @type {Map<string, ReturnType<typeof messageRow>>} */
   let rows = new Map();
 
@@ -88,13 +113,14 @@ export function browser(queue, { section, query }, signal) {
   /** @param {AbortSignal} current */
   async function load(current) {
     const [spText, ofText] = [sp, of].map(({ area }) => (area.value.trim() ? area.value : ''));
-    const asked = { type: type.value, sp: spText, of: ofText, state: state.value };
-    amend(href(section, queue.name, { subscription: source.subscription, ...asked }));
+    const asked = { type: type.value, sp: spText, of: ofText, state: state.value, dead_reason: reason.value, dead_from: origin.value, ...holder };
+    const { after, first } = trail[trail.length - 1];
+    amend(href(section, queue.name, { ...currentRoute().query, ...asked, after, first: after && String(first) }));
     results.ariaBusy = 'true';
     /** @type {unknown} */
     let failure;
     try {
-      const page = await api.browse(source, { ...asked, limit: pageSize, after: trail.at(-1)?.after }, current);
+      const page = await api.browse(source, { ...asked, limit: pageSize, after }, current);
       if (page.messages.length === 0 && trail.length > 1) return restart(search.now);
       show(page);
     } catch (error) {
@@ -119,6 +145,8 @@ export function browser(queue, { section, query }, signal) {
       row.update(message, first + i + 1);
       return [message.id, row];
     }));
+    for (const { dead } of messages) if (dead) knownOrigins.add(dead.from);
+    patch(origins, options(choices([...knownOrigins])));
     arrange(list, Array.from(rows.values(), (row) => row.element));
 
     /** @param {typeof trail} to */
@@ -129,15 +157,17 @@ export function browser(queue, { section, query }, signal) {
       status.scrollIntoView({ block: 'nearest' });
     };
     patch(foot,
-      matched === 0 && empty(selection().sp || state.value || type.value ? 'No message matches.' : 'There are no messages here.'),
+      matched === 0 && empty(narrowed() || state.value || byHolder() ? 'No message matches.' : 'There are no messages here.'),
       pager({ first, shown: messages.length, total: matched },
         trail.length > 1 && turnTo(trail.slice(0, -1)),
         next !== undefined && turnTo([...trail, { after: next, first: first + messages.length }])));
     // A purge or a move takes no state, and so would reach messages that are not listed.
-    const note = state.value && ' · to move or purge, set State to Any';
-    patch(status, h('strong', {}, plural(matched, 'message')), ` at ${moment(new Date())}${note}`);
-    patch(replayAll, selection().sp || type.value ? 'Replay these…' : 'Replay all…');
-    for (const action of bulk) enable(action, matched > 0 && !state.value);
+    const note = byHolder()
+      ? [` · held by one ${holder.consumer ? 'consumer' : 'transaction'} · `, button('Show all', showEveryHolder, { class: 'plain' })]
+      : state.value && ' · to move or purge, set State to Any';
+    patch(status, h('strong', {}, plural(matched, 'message')), ` at ${moment(new Date())}`, note);
+    patch(replayAll, narrowed() ? 'Replay these…' : 'Replay all…');
+    for (const action of bulk) enable(action, matched > 0 && !state.value && !byHolder());
     results.classList.remove('outdated');
     if (hadFocus && !results.contains(document.activeElement)) status.focus({ preventScroll: true });
   }
@@ -154,9 +184,9 @@ export function browser(queue, { section, query }, signal) {
     // By the second half of a double click, the next letter may have moved under the pointer.
     replay.addEventListener('click', (event) => event.detail > 1 && event.stopImmediatePropagation(), { capture: true });
     const row = messageRow(message, {
-      beside: message.dead && replay,
+      beside: message.dead && may('send', message.dead.from) && replay,
       within: [
-        button('Move this…', () => moveDialog(source, only, changed), { class: 'small' }),
+        maySome('send') && button('Move this…', () => moveDialog(source, only, changed), { class: 'small' }),
         button('Delete this…', () => purgeDialog(source, only, changed), { class: 'small risky' }),
       ],
     });
@@ -170,16 +200,27 @@ export function browser(queue, { section, query }, signal) {
   }, (error) => {
     if (!signal.aborted) slot.report(error);
   });
-  restart(search.now);
+  outdate();
+  search.now();
   const element = card(
     h('div', { class: 'query' },
       field([h('b', {}, 'SP'), ' which messages'], sp.area, sp.element),
       field([h('b', {}, 'OF'), ' in what order'], of.area, of.element),
       h('div', { class: 'choices' }, typeField, field('State', state))),
+    deathFields,
     h('div', { class: 'card-head' }, status, h('div', { class: 'tools' }, button('Refresh', search.now), bulk)),
     slot.element, results);
   return { element, refresh: changed };
 }
+
+/**
+ * What an empty SP and OF stand for.
+ * @param {Queue} queue
+ */
+const placeholders = ({ sp, of }) => ({
+  sp: sp ? 'Every message that the view selects' : 'Every message',
+  of: of ? `As the view orders them: ${plain(of)}` : 'By priority, then by arrival',
+});
 
 /** @type {(values: string[]) => [string, string][]} */
 const choices = (values) => values.map((value) => [value, value]);

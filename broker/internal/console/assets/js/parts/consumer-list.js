@@ -9,19 +9,20 @@ import { problemSlot } from '../ui/feedback.js';
 import { code } from '../ui/syntax.js';
 import { figures, table } from '../ui/table.js';
 import { facts } from './content.js';
+import { subscriptionLabel } from './counts.js';
+import { clientCell, disconnectButton, heldMessages } from './holds.js';
+import { mayAll, noneOrHidden } from './rights.js';
 
 /** @import { Consumer } from '../broker/schema.js' */
 
 /** @param {Consumer} consumer */
-const clientCell = ({ container, remote, user }) => [
-  h('bdi', {}, container),
-  h('div', { class: 'about' }, user && [h('bdi', {}, user), ' at '], remote),
-];
-
-/** @param {Consumer} consumer */
 function queueCell({ queue, view, subscription, browsing }) {
-  return h('div', { class: 'named' },
-    link(href('queues', view ?? queue, { subscription }), view ?? queue), view && tag('view', 'accent'), browsing && tag('browsing'));
+  const subscribed = subscription && monitor.latest?.queues.find(({ name }) => name === queue)?.subscriptions?.find(({ id }) => id === subscription);
+  return [
+    h('div', { class: 'named' },
+      link(href('queues', view ?? queue, { subscription }), view ?? queue), view && tag('view', 'accent'), browsing && tag('browsing')),
+    subscribed && h('div', { class: 'about' }, h('bdi', {}, subscriptionLabel(subscribed))),
+  ];
 }
 
 /** @param {Consumer} consumer */
@@ -48,22 +49,24 @@ export function consumerList(signal, { name, subscription } = {}) {
   /** @type {Consumer[]} */
   let consumers = [];
   const slot = problemSlot();
-  const narrowing = filter('Filter consumers', show);
+  const narrowing = filter('Filter consumers', show, 'consumers.');
   const list = table({
     label: 'Consumers',
-    key: (/** @type {Consumer} */ c) => `${c.connection} ${c.queue}`,
+    key: (/** @type {Consumer} */ c) => c.id,
+    prefix: 'consumers.',
     columns: [
       { title: 'Queue', cell: queueCell, sortBy: (c) => c.view ?? c.queue },
       { title: 'Selection', style: 'wide', cell: selectionCell },
       { title: 'Client', cell: clientCell, sortBy: (c) => c.container },
       figures('Credit', (c) => c.credit),
-      figures('Unsettled', (c) => c.unsettled),
+      { title: 'Holds', cell: (c) => heldMessages(c, { consumer: c.id }), sortBy: (c) => Date.parse(c.held.at(0)?.since ?? '9999') },
+      { title: 'Action', cell: (c) => c.may_close && disconnectButton(c.connection, c) },
     ],
   });
 
   function show() {
     const shown = consumers.filter((c) => narrowing.admits(c.queue, c.view, c.container, c.remote, c.user, c.sp, c.of, c.selector));
-    list.show(shown, consumers.length > 0 ? 'No consumer matches the filter.' : 'No consumer is attached.');
+    list.show(shown, consumers.length > 0 ? 'No consumer matches the filter.' : noneOrHidden(Boolean(name) || mayAll('receive'), 'No consumer is attached.', 'consumers'));
   }
 
   monitor.follow(signal, async () => {

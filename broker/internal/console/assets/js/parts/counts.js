@@ -5,21 +5,41 @@ import { href } from '../routes.js';
 import { sparkline } from '../ui/chart.js';
 import { link, tag } from '../ui/controls.js';
 import { h } from '../ui/dom.js';
-import { bytes, duration, rate } from '../ui/format.js';
+import { bytes, count, duration, plural, rate } from '../ui/format.js';
 import { code } from '../ui/syntax.js';
 import { figures, table } from '../ui/table.js';
 
 /** @import { Counts, Queue, Subscription } from '../broker/schema.js' */
-/** @typedef {{queue: Queue, subscription?: Subscription}} Row */
+/** @typedef {{queue: Queue, subscription?: Subscription, listed?: Subscription[]}} Row Under a topic, listed are the subscriptions to choose from. */
 
-/** A topic's page has them all. */
+/** Those with the most messages. A topic's page has them all. */
 const subscriptionsListed = 5;
 
 /** @param {Subscription} subscription */
 export const subscriptionName = ({ name, id }) => name || `subscriber ${id}`;
 
-/** @type {(queue: Queue) => Row[]} */
-export const subscriptionRows = (queue) => (queue.subscriptions ?? []).map((subscription) => ({ queue, subscription }));
+/**
+ * The name with its client's, since each client has names of its own.
+ * @param {Subscription} subscription
+ */
+export const subscriptionLabel = (subscription) => subscriptionName(subscription) + (subscription.container ? ` of ${subscription.container}` : '');
+
+/** @type {(queue: Queue, admits: (...texts: (string | undefined)[]) => boolean) => Subscription[]} */
+export const matchingSubscriptions = ({ subscriptions = [] }, admits) => subscriptions.filter((s) => admits(subscriptionName(s), s.container, s.sp, s.selector));
+
+/** @type {(queue: Queue, subscriptions?: Subscription[]) => Row[]} The furthest behind first. */
+export const subscriptionRows = (queue, subscriptions = []) =>
+  subscriptions.toSorted((a, b) => b.messages - a.messages).map((subscription) => ({ queue, subscription }));
+
+/** @param {Row} row */
+function aboutUnlisted({ listed = [] }) {
+  const unlisted = listed.length - subscriptionsListed;
+  const behind = listed.filter(({ messages }) => messages > 0).length - subscriptionsListed;
+  return unlisted > 0 && ` · ${plural(unlisted, 'more subscription')} on its page${behind > 0 ? `, ${count(behind)} of them with messages` : ''}`;
+}
+
+/** @param {Queue} queue */
+export const keepsDeadLetters = ({ kind, dead_letters, dead_letter_of = [] }) => kind === 'queue' && (dead_letters > 0 || dead_letter_of.length > 0);
 
 /**
  * What sets a node apart from a plain durable queue.
@@ -30,7 +50,7 @@ export function traits({ queue, subscription }) {
   if (subscription) return [tag(subscription.durable ? 'durable subscription' : 'subscription'), subscription.shared && tag('shared'), damaged];
   return [
     queue.kind !== 'queue' && tag(queue.kind, 'accent'),
-    Boolean(queue.dead_letter_of?.length) && tag('dead letters', 'warn'),
+    keepsDeadLetters(queue) && tag('dead letters', 'warn'),
     queue.temporary ? tag('temporary') : !queue.durable && tag('in memory'),
     damaged,
   ];
@@ -43,10 +63,9 @@ const aboutView = ({ from, counts_hidden }) => (counts_hidden ? 'No figures: the
 function nameCell(row) {
   const { queue, subscription } = row;
   const address = href('queues', queue.name, { subscription: subscription?.id });
-  const unlisted = (queue.subscriptions?.length ?? 0) > subscriptionsListed && ` · ${queue.subscriptions?.length} subscriptions`;
   const about = subscription
-    ? [subscription.sp && ['SP ', code(subscription.sp), ' '], subscription.selector && ['Selector ', code(subscription.selector)]]
-    : [queue.from ? aboutView(queue) : queue.types.join(', ') || 'Untyped', unlisted];
+    ? [subscription.container && ['Of ', h('bdi', {}, subscription.container), ' '], subscription.sp && ['SP ', code(subscription.sp), ' '], subscription.selector && ['Selector ', code(subscription.selector)]]
+    : [queue.from ? aboutView(queue) : queue.types.join(', ') || 'Untyped', aboutUnlisted(row)];
   return [
     h('div', { class: 'named' }, link(address, subscription ? subscriptionName(subscription) : queue.name), traits(row)),
     h('div', { class: 'about' }, about),
@@ -63,7 +82,7 @@ export function countsTable(label) {
   return table({
     label,
     key: (/** @type {Row} */ { queue, subscription }) => `${queue.name}?${subscription?.id}`,
-    children: (row) => (row.subscription ? [] : subscriptionRows(row.queue).slice(0, subscriptionsListed)),
+    children: (row) => subscriptionRows(row.queue, row.listed).slice(0, subscriptionsListed),
     columns: [
       { title: 'Name', style: 'wide', cell: nameCell, sortBy: (row) => (row.subscription ?? row.queue).name },
       { title: 'Depth', style: 'trend', cell: (row) => sparkline(monitor.history(row.queue.name, row.subscription?.id)) },

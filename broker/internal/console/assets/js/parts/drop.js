@@ -13,8 +13,8 @@ import { plural } from '../ui/format.js';
  * @param {() => void} done
  */
 export function dropDialog(target, done) {
-  const { kind, name, subscription } = target;
-  const what = subscription ? `subscription ${subscription} of ${name}` : `${kind} ${name}`;
+  const { kind, name, subscription, label } = target;
+  const what = subscription ? `subscription ${label} to ${name}` : `${kind} ${name}`;
   const outcome = h('div', { class: 'outcome slot', role: 'status' });
   const dialog = openDialog(`Drop the ${what}`, outcome);
 

@@ -38,12 +38,14 @@ export function messageRow(message, actions) {
    * @param {Message} now
    * @param {number} place Its place in the order, from 1.
    */
-  function update({ id, state, priority, type, enqueued, size, delivery_count, expires, due, dead }, place) {
+  function update({ id, state, priority, type, enqueued, size, delivery_count, expires, due, dead, holder }, place) {
     patch(summary,
       h('span', { class: 'place' }, count(place)),
       h('span', { class: 'priority' }, h('span', { class: 'for-readers' }, 'Priority '), h('data', { value: priority ?? '' }, brief(priority))),
       h('span', { class: 'state' }, tag(state, stateTones[state])),
-      h('span', { class: 'gist' }, dead && h('bdi', { class: 'reason' }, dead.reason), h('span', { class: 'preview' }, preview)),
+      h('span', { class: 'gist' }, dead && h('bdi', { class: 'reason' }, dead.reason), h('span', { class: 'preview' }, preview),
+        dead?.time && h('span', { class: 'about' }, 'Died in ', h('bdi', {}, dead.from), ' at ', time(dead.time)),
+        holder && h('span', { class: 'about' }, 'Held by ', h('bdi', {}, holder.container), holder.transaction && ' in a transaction', ' since ', time(holder.since))),
       time(enqueued));
     patch(factList, facts([
       ['Type', type && link(href('types', type), type)],
@@ -52,8 +54,11 @@ export function messageRow(message, actions) {
       ['Due', due],
       ['Expires', expires],
       ['Failed deliveries', delivery_count > 0 && count(delivery_count)],
+      ['Held by', holder && [h('bdi', {}, holder.user), ` at ${holder.remote}, on connection ${holder.connection}`]],
+      ['Held since', holder?.since],
       ['Died in', dead && link(href('queues', dead.from), dead.from)],
       ['Subscription', dead?.subscription],
+      ['Died', dead?.time],
       ['Reason', dead?.reason],
       ['Size', bytes(size)],
       ['Id', id],

@@ -25,7 +25,7 @@ export function picker(noun) {
       shown.map(({ name, href, note, current }) =>
         h('a', { href, 'data-key': href, 'aria-current': current && 'true' }, h('bdi', {}, name), note && tag(note))),
       admitted.length > shown.length && empty(`Filter to see ${count(admitted.length - shown.length)} more.`),
-      admitted.length === 0 && empty(`No ${noun}.`));
+      admitted.length === 0 && empty(all.length > 0 ? 'Nothing matches the filter.' : `No ${noun} to show.`));
     const chosen = list.querySelector('[aria-current]');
     if (first && chosen instanceof HTMLElement) list.scrollTop = chosen.offsetTop - list.offsetTop - list.clientHeight / 2;
   }

@@ -8,6 +8,7 @@ import { arrange, fill, h, patch } from '../ui/dom.js';
 import { problemSlot } from '../ui/feedback.js';
 import { bytes } from '../ui/format.js';
 import { disclosure, facts } from './content.js';
+import { mayAll, noneOrHidden } from './rights.js';
 
 /** @import { Rejection } from '../broker/schema.js' */
 
@@ -15,14 +16,14 @@ import { disclosure, facts } from './content.js';
 function rejectionRow(rejection) {
   const { queue, reason, remote, container, user, size } = rejection;
   const { details, summary, factList } = disclosure(rejection);
-  fill(summary, time(rejection.time), h('bdi', { class: 'queue' }, queue), h('bdi', { class: 'reason' }, reason));
+  fill(summary, time(rejection.time), h('bdi', { class: 'queue' }, queue || 'No address'), h('bdi', { class: 'reason' }, reason));
   fill(factList, facts([
-    ['Sent to', link(href('queues', queue), queue)],
+    ['Sent to', queue && link(href('queues', queue), queue)],
     ['Time', rejection.time],
     ['Client', container || 'HTTP'],
     ['Address', remote],
     ['User', user],
-    ['Size', bytes(size)],
+    ['Size', size > 0 && bytes(size)],
   ]));
   return { rejection, details, element: h('li', { class: 'rejection' }, details) };
 }
@@ -33,7 +34,7 @@ function rejectionRow(rejection) {
  */
 export function rejectionList(signal, queue) {
   const slot = problemSlot();
-  const narrowing = filter('Filter rejections', show);
+  const narrowing = filter('Filter rejections', show, 'rejections.');
   const list = h('ol', { class: 'messages' });
   const foot = h('div');
   /** @type {Map<string, ReturnType<typeof rejectionRow>>} */
@@ -42,7 +43,8 @@ export function rejectionList(signal, queue) {
   function show() {
     const shown = [...rows.values()].filter(({ rejection: r }) => narrowing.admits(r.queue, r.reason, r.container, r.remote, r.user));
     arrange(list, shown.map((row) => row.element));
-    patch(foot, shown.length === 0 && empty(rows.size > 0 ? 'No rejection matches the filter.' : 'No send has been refused since the broker started.'));
+    const none = noneOrHidden(Boolean(queue) || mayAll('receive'), 'No send has been refused since the broker started.', 'refused sends');
+    patch(foot, shown.length === 0 && empty(rows.size > 0 ? 'No rejection matches the filter.' : none));
   }
 
   monitor.follow(signal, async () => {

@@ -17,9 +17,14 @@ export const warningsOf = ({ warnings = [] }) =>
 
 /** @param {Report} report */
 export function dryRunReport(report) {
-  const replaced = report.changes.filter(({ diff }) => diff !== undefined);
-  return [h('p', {}, summary(report, replaced)), warningsOf(report), replaced.slice(0, mostShown).map(difference)];
+  return [h('p', {}, summary(report, replacedBy(report))), warningsOf(report), differences(report)];
 }
+
+/** @param {Report} report */
+const replacedBy = ({ changes }) => changes.filter(({ diff }) => diff !== undefined);
+
+/** @param {Report} report */
+export const differences = (report) => replacedBy(report).slice(0, mostShown).map(difference);
 
 /** @type {(report: Report, replaced: Change[]) => string} */
 function summary({ defined, changes }, replaced) {

@@ -27,7 +27,7 @@ export function shell(sections, { signIn, signOut }, signal) {
 
   function update() {
     const { latest, failure } = monitor;
-    const dead = monitor.total(latest?.queues ?? [], (queue) => (queue.dead_letter_of?.length ? queue.messages : 0));
+    const dead = monitor.total(latest?.queues ?? [], (queue) => queue.dead_letters);
     patch(nav, sections.map(({ section, title }) =>
       h('a', { href: href(section), 'aria-current': section === currentRoute().section && 'page' },
         title, section === 'dead-letters' && dead > 0 && [' ', h('span', { class: 'badge' }, compact(dead))])));

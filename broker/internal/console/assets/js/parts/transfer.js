@@ -40,7 +40,7 @@ export function replayDialog(source, selection, done) {
 
 /** @type {(source: Source, selection: Selection, done: () => void) => void} */
 export function moveDialog(source, selection, done) {
-  const targets = (monitor.latest?.queues ?? []).filter(({ kind, name }) => kind !== 'view' && name !== source.name);
+  const targets = (monitor.latest?.queues ?? []).filter(({ kind, name, rights }) => kind !== 'view' && rights.send && name !== source.name);
   const suggestions = h('datalist', { id: uniqueId() }, targets.map(({ name }) => h('option', { value: name, label: plain(name) })));
   const target = input({ name: 'to', required: true, list: suggestions.id });
   /** @type {Operation} */
@@ -88,11 +88,14 @@ function planOf({ plan }) {
  */
 function transferDialog({ verb, past, call }, source, selection, done, extra) {
   const outcome = h('div', { class: 'outcome slot', role: 'status' });
+  const narrowed = selection.type || selection.dead_reason || selection.dead_from;
   const what = facts([
     ['From', h('bdi', {}, source.name)],
-    ['Subscription', source.subscription],
+    ['Subscription', source.label && h('bdi', {}, source.label)],
     ['Type', selection.type],
-    selection.ids ? ['Message', selection.ids.join(', ')] : ['SP', selection.sp ? code(selection.sp) : 'None: every message'],
+    ['Reason holds', selection.dead_reason && h('bdi', {}, selection.dead_reason)],
+    ['Died in', selection.dead_from && h('bdi', {}, selection.dead_from)],
+    selection.ids ? ['Message', selection.ids.join(', ')] : ['SP', selection.sp ? code(selection.sp) : `None${narrowed ? '' : ': every message'}`],
   ]);
   const dialog = openDialog(`${verb} ${selection.ids ? 'a message' : 'messages'}`, [h('dl', { class: 'facts' }, what), extra, outcome]);
 

@@ -1,5 +1,6 @@
 // Buttons, fields and the other small parts that every page is made of.
 
+import { recall, remember } from '../routes.js';
 import { h } from './dom.js';
 import { moment } from './format.js';
 import { plain } from './text.js';
@@ -63,10 +64,15 @@ export const select = (attributes, choices, chosen) => h('select', attributes, o
  * A box that narrows a list as one types.
  * @param {string} label
  * @param {() => void} changed
+ * @param {string} prefix Of its key in the address, on a page with several lists.
  */
-export function filter(label, changed) {
-  const element = input({ type: 'search', class: 'filter', placeholder: label, 'aria-label': label });
-  element.oninput = changed;
+export function filter(label, changed, prefix = '') {
+  const key = `${prefix}filter`;
+  const element = input({ type: 'search', class: 'filter', placeholder: label, 'aria-label': label, value: recall(key) });
+  element.oninput = () => {
+    remember({ [key]: element.value });
+    changed();
+  };
   /** @param {(string | undefined)[]} texts */
   const admits = (...texts) => texts.some((text) => text?.toLowerCase().includes(element.value.trim().toLowerCase()));
   return { element, admits };

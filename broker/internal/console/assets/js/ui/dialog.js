@@ -11,11 +11,12 @@ import { problemSlot } from './feedback.js';
 /**
  * @param {string} title
  * @param {Child} content
+ * @param {() => Promise<boolean>} [mayLeave] Is asked before Cancel or Escape closes it.
  */
-export function openDialog(title, content) {
+export function openDialog(title, content, mayLeave) {
   const titleId = uniqueId();
   const slot = problemSlot();
-  const cancel = button('Cancel', () => (stop ? stop() : element.close()));
+  const cancel = button('Cancel', () => (stop ? stop() : leave()));
   const main = h('button', { type: 'submit', hidden: true });
   const body = h('div', { class: 'dialog-body' }, content, slot.element);
   const form = h('form', {}, h('h2', { id: titleId }, title), body, h('div', { class: 'tools' }, cancel, main));
@@ -61,6 +62,10 @@ export function openDialog(title, content) {
     }
   }
 
+  async function leave() {
+    if (!mayLeave || (await mayLeave())) element.close();
+  }
+
   /** Comes back if it was closed during a request, whose bad news would otherwise be lost. */
   function reveal() {
     if (element.open || document.querySelector('.sign-in')) return;
@@ -89,9 +94,10 @@ export function openDialog(title, content) {
   // Nor may the second half of a double click, which lands on the next step.
   main.onclick = (event) => event.detail < 2;
   element.oncancel = (event) => {
-    if (!stop) return;
-    event.preventDefault();
-    stop();
+    if (!event.cancelable) return; // a browser lets Escape be refused only so often
+    if (stop || mayLeave) event.preventDefault();
+    if (stop) stop();
+    else if (mayLeave) leave();
   };
   element.onclose = () => {
     if (element.open) return;
@@ -101,6 +107,28 @@ export function openDialog(title, content) {
   };
   reveal();
   return { attempt, cancellable, offer, reveal, untilClosed: () => closed.signal, close: () => element.close() };
+}
+
+/**
+ * Asks before a step that loses something.
+ * @param {string} question
+ * @param {Child} content
+ * @param {string} label Of the button that agrees.
+ * @returns {Promise<boolean>}
+ */
+export function ask(question, content, label) {
+  return new Promise((resolve) => {
+    const dialog = openDialog(question, content);
+    dialog.untilClosed().addEventListener('abort', () => resolve(false));
+    dialog.offer({
+      label,
+      danger: true,
+      async run() {
+        dialog.close();
+        resolve(true);
+      },
+    });
+  });
 }
 
 export function closeDialogs() {

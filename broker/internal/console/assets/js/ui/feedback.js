@@ -11,6 +11,7 @@ const headlines = {
   forbidden: 'You lack a right for this',
   not_found: 'Not found',
   stale_plan: 'The dry run no longer holds',
+  changed: 'Someone else has changed this',
   too_many_requests: 'Too many requests',
   internal: 'The broker failed',
   unavailable: 'The broker is unavailable',
@@ -18,9 +19,16 @@ const headlines = {
 };
 
 /** @param {unknown} error */
+function messageOf(error) {
+  // A position that no field has marked is in a text that the user is not looking at.
+  if (error instanceof Failure && error.positions.length > 0) return [...new Set(error.positions.map(({ message }) => message))].join('; ');
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** @param {unknown} error */
 export function problem(error) {
   const headline = error instanceof Failure ? (headlines[error.code] ?? 'Refused') : 'That did not work';
-  const message = error instanceof Error ? error.message : String(error);
+  const message = messageOf(error);
   // A message of several lines may have a caret, which must stay under its character.
   const text = h(message.includes('\n') ? 'pre' : 'p', {}, visible(message, { lines: true }));
   return h('div', { class: 'notice bad' }, h('strong', {}, headline), text);

@@ -1,5 +1,6 @@
 // A table that sorts and pages, and takes new rows without disturbing the reader.
 
+import { recall, remember } from '../routes.js';
 import { button, empty, enable } from './controls.js';
 import { h, patch } from './dom.js';
 import { count } from './format.js';
@@ -38,27 +39,34 @@ export function pager({ first, shown, total }, previous, next) {
  * @param {Column<Row>[]} options.columns
  * @param {(row: Row) => string} options.key Tells a row from the others between polls.
  * @param {(row: Row) => Row[]} [options.children] Rows that stay under this one.
+ * @param {string} [options.prefix] Of the keys that keep its order and page in the address, on a page with several lists.
  */
-export function table({ label, columns, key, children = () => [] }) {
+export function table({ label, columns, key, children = () => [], prefix = '' }) {
   const element = h('div', { class: 'table' });
   /** @type {Row[]} */
   let rows = [];
   /** @type {Child} */
   let whenEmpty;
-  /** @type {Column<Row> | undefined} */
-  let sorted;
-  let descending = false;
-  let page = 0;
+  const order = recall(`${prefix}sort`);
+  let sorted = columns.find(({ title }) => title === order.replace(/^-/, ''));
+  let descending = order.startsWith('-');
+  let page = Math.max(0, (Number.parseInt(recall(`${prefix}page`), 10) || 1) - 1);
+
+  /** @param {number} to */
+  function turnByHand(to) {
+    turn(to);
+    remember({ [`${prefix}sort`]: sorted && `${descending ? '-' : ''}${sorted.title}`, [`${prefix}page`]: page > 0 ? String(page + 1) : '' });
+  }
 
   /** @param {Column<Row>} column */
   function heading(column) {
     function sort() {
       descending = sorted === column ? !descending : column.style === 'number';
       sorted = column;
-      turn(0);
+      turnByHand(0);
     }
-    const order = sorted === column && (descending ? 'descending' : 'ascending');
-    return h('th', { scope: 'col', class: column.style, 'aria-sort': order }, column.sortBy ? button(column.title, sort) : column.title);
+    const direction = sorted === column && (descending ? 'descending' : 'ascending');
+    return h('th', { scope: 'col', class: column.style, 'aria-sort': direction }, column.sortBy ? button(column.title, sort) : column.title);
   }
 
   /** @type {(row: Row, child: boolean) => HTMLElement} */
@@ -87,7 +95,7 @@ export function table({ label, columns, key, children = () => [] }) {
         h('table', { 'aria-label': label },
           h('thead', {}, h('tr', {}, columns.map(heading))),
           h('tbody', {}, shown.map((row) => [line(row, false), children(row).map((child) => line(child, true))])))),
-      pager({ first, shown: shown.length, total: rows.length }, page > 0 && (() => turn(page - 1)), page < last && (() => turn(page + 1))));
+      pager({ first, shown: shown.length, total: rows.length }, page > 0 && (() => turnByHand(page - 1)), page < last && (() => turnByHand(page + 1))));
   }
 
   /**
