@@ -79,6 +79,14 @@ east finds nothing within reach
 `)
 }
 
+func TestGoHelperExample(t *testing.T) {
+	t.Parallel()
+	b := exampleBroker(t)
+	wantOutput(t, output(t, filepath.Join(binaries, "helper"), b.url()), "invoiced order 1004\n")
+	wantIDs(t, output(t, jpmq(), "browse", "orders", "--url", b.url()), "1005 1002 1006 1003 1001")
+	wantOutput(t, output(t, jpmq(), "browse", "invoices", "--url", b.url()), `{"order_id":1004,"total":249}`+"\n")
+}
+
 // TestPageShowsExamples holds docs/clients.md to the files in examples/clients.
 func TestPageShowsExamples(t *testing.T) {
 	languages := map[string]string{".go": "go", ".py": "python", ".js": "js", ".java": "java", ".c": "c"}

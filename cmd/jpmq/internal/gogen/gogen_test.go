@@ -45,6 +45,7 @@ func TestGeneratedCode(t *testing.T) {
 	write := func(name string, text []byte) { check(t, os.WriteFile(filepath.Join(dir, name), text, 0o600)) }
 	write("go.mod", must(os.ReadFile("../../../../go.mod")))
 	write("go.sum", must(os.ReadFile("../../../../go.sum")))
+	check(t, os.CopyFS(filepath.Join(dir, "broker/client"), os.DirFS("../../../../broker/client")))
 	write("user_test.go", must(os.ReadFile("testdata/user_test.go")))
 	write("payment_test.go", must(os.ReadFile("testdata/payment_test.go")))
 

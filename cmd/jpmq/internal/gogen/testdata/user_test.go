@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
+
+	"github.com/jpmq/jpmq/broker/client"
 )
 
 type body interface {
@@ -62,6 +64,22 @@ func TestRoundTrip(t *testing.T) {
 	sent.Lines[0].Item = OrderType_2{X名前: []time.Time{}, Hash: []byte{}} // nil is sent as empty where a field is required
 	if !reflect.DeepEqual(got, sent) {
 		t.Errorf("got %+v\nsent %+v", got, sent)
+	}
+}
+
+func TestTheGoHelper(t *testing.T) {
+	c := must(client.Dial(t.Context(), url))
+	defer c.Close()
+	sent := Order{ID: "7", ShipTo: new("Graz"), Lines: []OrderLine{{Price: 9.8}}}
+	for _, body := range []any{sent, &sent} {
+		if err := c.Enqueue(t.Context(), "helped", body); err != nil {
+			t.Fatal(err)
+		}
+		var got Order
+		must(c.Dequeue(t.Context(), client.Query{Queue: "helped", Type: OrderType, SP: "SUM(lines.price) > 9"}, &got))
+		if got.ID != "7" || *got.ShipTo != "Graz" {
+			t.Errorf("got %+v", got)
+		}
 	}
 }
 
