@@ -11,6 +11,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/jpmq/jpmq/internal/files"
 )
 
 const (
@@ -55,7 +57,7 @@ func makeDir(dir string) error {
 		}
 		err = os.Mkdir(dir, 0o700)
 		if err == nil || errors.Is(err, fs.ErrExist) {
-			err = syncDir(parent)
+			err = files.SyncDir(parent)
 		}
 	}
 	if err != nil {
@@ -110,8 +112,5 @@ func initialize(tx *bolt.Tx) error {
 
 // publishDraft makes the draft, which is synced, the store.
 func publishDraft(dir string) error {
-	if err := os.Rename(filepath.Join(dir, draftName), filepath.Join(dir, fileName)); err != nil {
-		return err
-	}
-	return syncDir(dir)
+	return files.Rename(filepath.Join(dir, draftName), filepath.Join(dir, fileName))
 }

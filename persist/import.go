@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/jpmq/jpmq/internal/files"
 )
 
 // stagingName is the folder, inside a new store's own, where it waits for approval.
@@ -60,7 +62,7 @@ func Import(dir string, export io.Reader, approve func(staging string) error) (e
 	if err := os.Rename(staged, path); err != nil {
 		return err
 	}
-	if err := syncDir(dir); err != nil {
+	if err := files.SyncDir(dir); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/jpmq/jpmq/internal/wal"
+
+	"github.com/jpmq/jpmq/internal/files"
 )
 
 // A store has a log only from Open until Close, or until the next Open after a crash. The
@@ -68,7 +70,7 @@ func (s *Store) startLog() {
 		return
 	}
 	s.log.Store(log)
-	if err := syncDir(s.dir); err != nil {
+	if err := files.SyncDir(s.dir); err != nil {
 		_ = s.fail(writeFailed(err))
 		return
 	}

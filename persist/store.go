@@ -14,6 +14,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/jpmq/jpmq/internal/wal"
+
+	"github.com/jpmq/jpmq/internal/files"
 )
 
 // minSize is the least MaxSize that leaves room beside the reserve.
@@ -129,7 +131,7 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 		}
 	}
 	// Whoever renamed the file into place may have been killed before this sync.
-	if err := syncDir(dir); err != nil {
+	if err := files.SyncDir(dir); err != nil {
 		return nil, err
 	}
 	s, err := openFile(path, o, replay)

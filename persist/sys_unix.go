@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jpmq/jpmq/internal/files"
 )
 
 // initialMapping is address space, not memory. While the file is smaller, no
@@ -36,9 +38,9 @@ func tryLock(dir string) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := files.Lock(f, false); err != nil {
 		f.Close()
-		if errors.Is(err, unix.EWOULDBLOCK) {
+		if errors.Is(err, files.ErrLocked) {
 			return nil, ErrLocked
 		}
 		return nil, err
@@ -57,19 +59,6 @@ func createTemporary(path string) (*os.File, error) {
 		return nil, err
 	}
 	return f, nil
-}
-
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	// Some file systems have nothing to sync in a folder, and say so.
-	if err := f.Sync(); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
 }
 
 func mapFile(f *os.File, size int) (image, error) {

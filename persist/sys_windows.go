@@ -90,6 +90,5 @@ func diskFree(dir string) (int64, error) {
 	return int64(free), err
 }
 
-// Windows cannot sync a folder, and a new file inherits the folder's access rules.
-func syncDir(string) error          { return nil }
+// A new file inherits the folder's access rules.
 func copyOwner(string, fs.FileInfo) {}

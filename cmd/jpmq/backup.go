@@ -10,7 +10,7 @@ import (
 	"os"
 
 	"github.com/jpmq/jpmq/broker"
-	"github.com/jpmq/jpmq/cmd/jpmq/internal/draft"
+	"github.com/jpmq/jpmq/internal/files"
 )
 
 type backupCmd struct {
@@ -63,7 +63,7 @@ func (c *backupCmd) Run() error {
 }
 
 func (c *backupCmd) save(ctx context.Context) (info broker.BackupInfo, _ error) {
-	f, err := draft.Create(c.File, c.Force)
+	f, err := files.Create(c.File, c.Force)
 	if err != nil {
 		return info, err
 	}

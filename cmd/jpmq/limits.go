@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/jpmq/jpmq/broker"
+	"github.com/jpmq/jpmq/internal/quantity"
 )
 
 // limitFlags has a flag for each field of broker.Limits.
@@ -76,36 +76,23 @@ func (f *limitFlags) limits() broker.Limits {
 // A size is a number of bytes, written plainly or with a unit, as in 64MiB.
 type size int64
 
-var sizeUnits = []struct {
-	name  string
-	bytes int64
-}{
-	{"TiB", 1 << 40}, {"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10},
-	{"TB", 1e12}, {"GB", 1e9}, {"MB", 1e6}, {"kB", 1e3}, {"B", 1},
-}
-
 func (s size) String() string {
-	for _, unit := range sizeUnits {
-		if s != 0 && int64(s)%unit.bytes == 0 {
-			return fmt.Sprintf("%d%s", int64(s)/unit.bytes, unit.name)
-		}
+	if s == 0 {
+		return "0"
 	}
-	return "0"
+	return quantity.Bytes.Format(int64(s))
 }
 
 func (s *size) UnmarshalText(text []byte) error {
-	digits, scale := strings.ToLower(string(text)), int64(1)
-	for _, unit := range sizeUnits {
-		if rest, ok := strings.CutSuffix(digits, strings.ToLower(unit.name)); ok {
-			digits, scale = strings.TrimSpace(rest), unit.bytes
-			break
-		}
+	written := strings.TrimPrefix(string(text), "+")
+	if _, err := strconv.ParseUint(written, 10, 64); err == nil {
+		written += "B"
 	}
-	n, err := strconv.ParseInt(digits, 10, 64)
-	if err != nil || n < 0 || n > math.MaxInt64/scale {
+	n, err := quantity.Bytes.Parse(written)
+	if err != nil {
 		return fmt.Errorf("expected a size such as 65536, 512KiB, 64MiB or 2GiB, got %q", text)
 	}
-	*s = size(n * scale)
+	*s = size(n)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/admin"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/table"
 	"github.com/jpmq/jpmq/internal/grammar"
+	"github.com/jpmq/jpmq/internal/quantity"
 )
 
 type queuesCmd struct {
@@ -173,9 +174,9 @@ func roughRate(perSecond float64) string {
 }
 
 func roughSize(bytes int64) string {
-	for _, unit := range sizeUnits {
-		if bytes >= unit.bytes && strings.HasSuffix(unit.name, "iB") {
-			return fmt.Sprintf("%.1f%s", float64(bytes)/float64(unit.bytes), unit.name)
+	for _, unit := range quantity.Bytes.Units {
+		if bytes >= unit.Size && strings.HasSuffix(unit.Name, "iB") {
+			return fmt.Sprintf("%.1f%s", float64(bytes)/float64(unit.Size), unit.Name)
 		}
 	}
 	return fmt.Sprint(bytes, "B")

@@ -64,12 +64,12 @@ func TestLimitFlags(t *testing.T) {
 		t.Errorf("there are %d flags for %d limits", flags, limits)
 	}
 	want := broker.Limits{
-		MessageSize: 3 << 20, Depth: 2, ExpressionSize: 3, DefinitionSize: 4 << 10, Steps: 5, Views: 6, ViewMemory: 7e6,
-		TransactionSize: 8, PendingBytes: 9 << 30, Connections: 10, Links: 11, StoreSize: 12 << 40, HandshakeTimeout: 13, IdleTimeout: 14,
+		MessageSize: 3 << 20, Depth: 2, ExpressionSize: 3, DefinitionSize: 4 << 10, Steps: 5, Views: 6, ViewMemory: 7.5e6,
+		TransactionSize: 8, PendingBytes: 9 << 30, Connections: 10, Links: 11, StoreSize: 12 << 40, HandshakeTimeout: 13, IdleTimeout: 14, TransactionTimeout: 15,
 	}
 	got := parse("--max-message-size=3MiB", "--max-depth=2", "--max-expression-size=3", "--max-definition-size=4kib", "--max-steps=5",
-		"--max-views=6", "--max-view-memory=7MB", "--max-transaction-size=8B", "--max-pending-bytes=9 GiB", "--max-connections=10",
-		"--max-links=11", "--max-store-size=12TiB", "--handshake-timeout=13ns", "--idle-timeout=14ns")
+		"--max-views=6", "--max-view-memory=7.5MB", "--max-transaction-size=8B", "--max-pending-bytes=9 GiB", "--max-connections=10",
+		"--max-links=11", "--max-store-size=12TiB", "--handshake-timeout=13ns", "--idle-timeout=14ns", "--transaction-timeout=15ns")
 	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

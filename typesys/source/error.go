@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 )
 
 const (
@@ -72,7 +72,7 @@ func (e *Error) Clip(maxBytes int) string {
 func (e *Error) excerpt(n int) string {
 	before := clipStart(e.before, max(n/2, n-len(e.after)))
 	after := clipEnd(e.after, n-len(before))
-	return "\n" + before + after + "\n" + strings.Repeat(" ", cells(before)) + "^"
+	return "\n" + before + after + "\n" + strings.Repeat(" ", uniseg.StringWidth(before)) + "^"
 }
 
 // Quote returns a user's text for use in a message: in double quotes, with
@@ -101,21 +101,6 @@ func printable(s string) string {
 		s = s[size:]
 	}
 	return b.String()
-}
-
-// cells returns how many terminal columns printable text takes.
-func cells(s string) int {
-	n := 0
-	for _, r := range s {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Me):
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
 }
 
 func clipEnd(s string, n int) string {

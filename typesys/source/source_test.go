@@ -88,10 +88,13 @@ func TestDecodeEveryEncoding(t *testing.T) {
 
 func TestDecodeErrors(t *testing.T) {
 	for saved, want := range map[string]string{
-		"a\nb\nMalm\xF6 x":            "line 3: byte 0xF6 is not valid UTF-8",
-		"a\n\xE6\xB3":                 "line 2: the text ends in the middle of a UTF-8 character",
-		"\xFF\xFEa\x00b":              "line 1: the text ends in the middle of a UTF-16 character",
-		"\xFF\xFE\n\x00\x3D\xD8a\x00": "line 2: the text looks like UTF-16 but holds an invalid character",
+		"a\nb\nMalm\xF6 x":                    "line 3: byte 0xF6 is not valid UTF-8",
+		"a\n\xE6\xB3":                         "line 2: the text ends in the middle of a UTF-8 character",
+		"\xFF\xFE\xFD\xFF\n\x00\x00\xDCa\x00": "line 2: the text looks like UTF-16 but holds an invalid character",
+		"a\x00\x00\x00\xFD\xFF\x11\x00":       "line 1: the text looks like UTF-32 but holds an invalid character",
+		"caf\xE9\n":                           "line 1: byte 0xE9 is not valid UTF-8",
+		"\xFF\xFEa\x00b":                      "line 1: the text ends in the middle of a UTF-16 character",
+		"\xFF\xFE\n\x00\x3D\xD8a\x00":         "line 2: the text looks like UTF-16 but holds an invalid character",
 	} {
 		if _, err := source.Decode([]byte(saved)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", saved, err, want)

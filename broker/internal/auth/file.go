@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/jpmq/jpmq/internal/files"
 )
 
 const (
@@ -126,14 +128,21 @@ func updateFile(dir string, edit func(*file) error) error {
 }
 
 func writeAtomically(path string, content []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), FileName+".*.tmp") // mode 0600
+	return files.Replace(path, func(f *os.File) error {
+		_, err := f.Write(content)
+		return errors.Join(err, giveToFolderOwner(f))
+	})
+}
+
+// lockFile waits for a lock that lasts until the file is closed.
+func lockFile(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|noFollow, 0o600)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	if err := errors.Join(err, giveToFolderOwner(temp), temp.Sync(), temp.Close()); err != nil {
-		return err
+	if err := errors.Join(files.Lock(f, true), giveToFolderOwner(f)); err != nil {
+		f.Close()
+		return nil, err
 	}
-	return renameDurably(temp.Name(), path)
+	return f, nil
 }

@@ -1,13 +1,12 @@
 // Package table lays out rows for a terminal. Whatever a cell holds, it stays text, on
-// its own row and in its own column.
+// its own row and in its own column. text/tabwriter would give every code point one place.
 package table
 
 import (
 	"slices"
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 
 	"github.com/jpmq/jpmq/internal/printable"
 )
@@ -56,28 +55,16 @@ func align(cells []string, right bool) []string {
 		if cells[i] == "" {
 			cells[i] = "-"
 		}
-		if n := screenWidth(cells[i]); n <= widestAligned {
+		if n := uniseg.StringWidth(cells[i]); n <= widestAligned {
 			widest = max(widest, n)
 		}
 	}
 	for i, cell := range cells {
-		if padding := strings.Repeat(" ", max(0, widest-screenWidth(cell))); right {
+		if padding := strings.Repeat(" ", max(0, widest-uniseg.StringWidth(cell))); right {
 			cells[i] = padding + cell
 		} else {
 			cells[i] = cell + padding
 		}
 	}
 	return cells
-}
-
-// screenWidth is why this is not text/tabwriter, which gives every code point one place.
-func screenWidth(s string) (n int) {
-	for _, r := range s {
-		if kind := width.LookupRune(r).Kind(); !unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf) {
-			if n++; kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-				n++
-			}
-		}
-	}
-	return n
 }

@@ -1,4 +1,4 @@
-package draft
+package files
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func start(t *testing.T, path string, replace bool, content string) *File {
+func start(t *testing.T, path string, replace bool, content string) *Draft {
 	t.Helper()
 	f, err := Create(path, replace)
 	if err == nil {
