@@ -9,6 +9,7 @@ func TestFeedsAndDefaults(t *testing.T) {
 		DEFINE QUEUE eu.billing; FROM shipments WHERE @routing_key = '<b>eu</b>'; FROM 'refunds.#'; SET max_deliveries = 5; END;`))
 	p := s.open("")
 	p.click("tbody a", "shipments")
+	p.see("h1", "shipments") // the list before it has such a link too
 	p.click("main a", "eu.billing")
 	p.see("main", "Fed by shipments, 'refunds.#'.")
 	p.click("[role=tab]", "Definition")
