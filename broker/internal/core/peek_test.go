@@ -25,6 +25,9 @@ func TestAPageIsFullThoughItsCandidatesAreConsumed(t *testing.T) {
 	await(t, reading, "the page's bodies to be read")
 	r.decide(core.Accepted, taken...)
 	r.must(r.Sync())
+	export, err := r.disk.Export(t.Context()) // for its checkpoint: until then the log still has the bodies
+	r.must(err)
+	r.must(export.Close())
 	r.disk.reads.open()
 
 	page := await(t, pages, "the page")

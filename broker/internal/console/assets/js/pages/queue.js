@@ -45,7 +45,7 @@ export function queuePage(route, signal) {
     patch(head, pageHead(
       [h('bdi', {}, subscription ? subscriptionName(subscription) : name), traits({ queue, subscription })],
       subscription ? aboutSubscription(queue, subscription) : [aboutFeeds(queue), aboutQueue(queue)],
-      queue.kind !== 'view' && !subscription && [queue.rights.define && rerank, queue.rights.send && send]));
+      queue.kind !== 'view' && !subscription && [queue.rights.define && queue.rights.receive && rerank, queue.rights.send && send]));
     if (queue.kind !== 'view') patch(summary, stats(subscription ?? queue), charts(monitor.history(name, source.subscription)));
     patch(definitionPane, definition(queue, subscription), feedsAndOptions(queue));
     if (panes.firstChild) return;
