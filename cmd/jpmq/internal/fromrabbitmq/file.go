@@ -97,8 +97,9 @@ func (v value) text() (s string, ok bool) {
 	return s, strings.HasPrefix(string(v), `"`) && json.Unmarshal([]byte(v), &s) == nil
 }
 
+// integer also reads 60000.0, as some tools write every number.
 func (v value) integer() (int64, bool) {
-	n, err := strconv.ParseInt(string(v), 10, 64)
+	n, err := strconv.ParseInt(strings.TrimSuffix(string(v), ".0"), 10, 64)
 	return n, err == nil
 }
 

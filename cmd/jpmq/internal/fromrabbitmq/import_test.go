@@ -92,7 +92,7 @@ var cases = []struct {
 				{"name": "t.eu.b", "auto_delete": true, "arguments": {"x-expires": 10}},
 				{"name": "c", "arguments": {"x-queue-type": "classic", "x-max-priority": 5, "x-max-length-bytes": 99, "x-overflow": "reject-publish", "x-message-ttl": "5"}}],
 			"policies": [
-				{"name": "wide", "pattern": "^t\\.", "definition": {"message-ttl": 60000, "max-length": 10, "ha-mode": "all"}},
+				{"name": "wide", "pattern": "^t\\.", "definition": {"message-ttl": 60000.0, "max-length": 10, "ha-mode": "all"}},
 				{"name": "narrow", "pattern": "^t\\.eu\\..*", "priority": 1, "definition": {"delivery-limit": -1, "consumer-timeout": 1500}},
 				{"name": "odd", "pattern": "c|d", "apply-to": "classic_queues", "definition": {"max-length": 7}},
 				{"name": "pcre", "pattern": "^(?!amq)", "definition": {}}],
