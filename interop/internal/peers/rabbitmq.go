@@ -104,7 +104,14 @@ type RabbitMQ struct {
 
 // Export has the running node write its definitions to a file.
 func (r *RabbitMQ) Export(ctx context.Context, file string) error {
-	cmd := Command(ctx, filepath.Join(r.home, "lib", "rabbitmq", "sbin", "rabbitmqctl"), "export_definitions", file)
+	if err := r.control(ctx, "await_startup"); err != nil { // it listens a little sooner
+		return err
+	}
+	return r.control(ctx, "export_definitions", file)
+}
+
+func (r *RabbitMQ) control(ctx context.Context, args ...string) error {
+	cmd := Command(ctx, filepath.Join(r.home, "lib", "rabbitmq", "sbin", "rabbitmqctl"), args...)
 	cmd.Env = append(os.Environ(), r.env...)
 	_, err := Finish(cmd)
 	return err
