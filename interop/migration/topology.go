@@ -17,7 +17,6 @@ import (
 	goamqp "github.com/Azure/go-amqp"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/interop/internal/peers"
 )
 
@@ -147,25 +146,22 @@ func firstMissing(bodies, others []string) string {
 
 // route publishes, and returns the sorted bodies in each queue. It cannot tell one broker from another.
 func (s *server) route(ctx context.Context, publications []publication, queues []string) ([][]string, error) {
-	if err := s.publish(ctx, publications); err != nil {
+	conn, err := goamqp.Dial(ctx, "amqp://"+s.Address(), &goamqp.ConnOptions{SASLType: goamqp.SASLTypeAnonymous()})
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if err := publish(ctx, conn, publications); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	// No event says that a broker has expired all that is due. The topologies' times to live are 100 ms.
 	time.Sleep(3 * time.Second)
 	bodies := make([][]string, len(queues))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
 	for i, queue := range queues {
-		group.Go(func() error {
-			messages, err := s.read(ctx, queue, false)
-			for _, encoded := range messages {
-				var m message.Message
-				err = errors.Join(err, m.Parse(encoded))
-				bodies[i] = append(bodies[i], string(m.Body().Data(new([]byte))))
-			}
-			slices.Sort(bodies[i])
-			if err != nil {
-				return fmt.Errorf("reading %s: %w", queue, err)
+		group.Go(func() (err error) {
+			if bodies[i], err = takeAll(ctx, conn, queue); err != nil {
+				return fmt.Errorf("%s: reading %s: %w", s.name, queue, err)
 			}
 			return nil
 		})
@@ -173,13 +169,32 @@ func (s *server) route(ctx context.Context, publications []publication, queues [
 	return bodies, group.Wait()
 }
 
-// publish sends with a stock client, one message at a time, since what a full queue drops depends on their order.
-func (s *server) publish(ctx context.Context, publications []publication) error {
-	conn, err := goamqp.Dial(ctx, "amqp://"+s.Address(), &goamqp.ConnOptions{SASLType: goamqp.SASLTypeAnonymous()})
+// takeAll ends after a quiet spell, since Artemis does not answer every drain.
+func takeAll(ctx context.Context, conn *goamqp.Conn, queue string) (bodies []string, err error) {
+	const quiet = 10 * time.Second
+	session, err := conn.NewSession(ctx, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer conn.Close()
+	receiver, err := session.NewReceiver(ctx, queue, &goamqp.ReceiverOptions{Credit: 500})
+	for err == nil {
+		patience, cancel := context.WithTimeout(ctx, quiet)
+		var m *goamqp.Message
+		m, err = receiver.Receive(patience, nil)
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) {
+			slices.Sort(bodies)
+			return bodies, nil
+		}
+		if err == nil {
+			bodies, err = append(bodies, string(m.GetData())), receiver.AcceptMessage(ctx, m)
+		}
+	}
+	return nil, err
+}
+
+// publish sends with a stock client, one message at a time, since what a full queue drops depends on their order.
+func publish(ctx context.Context, conn *goamqp.Conn, publications []publication) error {
 	session, err := conn.NewSession(ctx, nil)
 	if err != nil {
 		return err
