@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"time"
 
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
@@ -16,13 +17,14 @@ import (
 )
 
 type benchCmd struct {
-	Mode load.Mode `arg:"" optional:"" default:"flow" enum:"flow,confirm,transact,idle,fill,drain,scan,take" help:"What to measure (default: ${default})."`
+	Mode load.Mode `arg:"" optional:"" default:"flow" enum:"flow,confirm,paced,transact,idle,fill,drain,scan,take,soak" help:"What to measure (default: ${default})."`
 
 	Queue string `default:"jpmq-bench" placeholder:"ADDRESS" help:"The queue (default: ${default}). On JPMQ, a name that starts like that is defined first."`
 	JSON  bool   `help:"Print the result as JSON."`
 
-	Count       int           `placeholder:"N" help:"Messages in the backlog (default: 100000), or the most that flow and confirm send."`
+	Count       int           `placeholder:"N" help:"Messages in the backlog (default: 100000), or the most that flow, confirm and paced send."`
 	Duration    time.Duration `default:"3s" help:"How long to measure, unless a backlog decides."`
+	Rate        int           `placeholder:"N" help:"In paced, how many messages to send in a second."`
 	Window      int           `default:"1000" help:"Unconfirmed sends, and each consumer's credit. At most 64 MiB are in flight."`
 	Connections int           `default:"1" help:"Receiving connections, for flow, transact and idle."`
 
@@ -44,12 +46,14 @@ func (*benchCmd) Help() string {
 
   flow      send and receive together
   confirm   time one confirmed send at a time
+  paced     send at --rate, and time each message from when it was due until it arrives
   transact  move one message per transaction to QUEUE-moved
   idle      hold connections open, each with a consumer
-  fill      send a backlog, for the next three; give them the same --count, --body and --size
+  fill      send a backlog, for the next four; give them the same --count, --body and --size
   drain     consume the backlog
   scan      browse the 1% of the backlog that a new SP selects
-  take      time attaching and getting one message of the backlog`
+  take      time attaching and getting one message of the backlog
+  soak      send and receive together, past the backlog`
 }
 
 const (
@@ -64,6 +68,7 @@ func (c *benchCmd) Validate() error {
 		value, low, high int
 	}{
 		{"count", c.Count, 0, maxBenchCount},
+		{"rate", c.Rate, 0, 10_000_000},
 		{"window", c.Window, 1, 1_000_000},
 		{"connections", c.Connections, 1, 1_000_000},
 		{"size", c.Size, 0, maxBenchSize},
@@ -77,6 +82,10 @@ func (c *benchCmd) Validate() error {
 	switch {
 	case c.Duration <= 0:
 		return errors.New("--duration must be above zero")
+	case c.Mode == load.Paced && c.Rate == 0:
+		return errors.New("paced needs --rate")
+	case c.Mode != load.Paced && c.Rate != 0:
+		return errors.New("--rate is only for paced")
 	case c.SP && c.Mode != load.Flow:
 		return errors.New("--sp is only for flow")
 	case c.Customers > 0 && c.Mode != load.Flow && c.Mode != load.Take:
@@ -85,8 +94,8 @@ func (c *benchCmd) Validate() error {
 		return errors.New("--connections is only for flow, transact and idle")
 	case (c.Busy || c.Item != 0) && c.Mode != load.Scan:
 		return errors.New("--busy and --item are only for scan")
-	case c.OF && (c.Mode == load.Fill || c.Mode == load.Transact):
-		return errors.New("--of is not for fill or transact")
+	case c.OF && (c.Mode == load.Fill || c.Mode == load.Transact || c.Mode == load.Soak):
+		return errors.New("--of is not for fill, transact or soak")
 	}
 	return nil
 }
@@ -100,7 +109,7 @@ func (c *benchCmd) Run() error {
 	defer stop()
 	if c.Count == 0 {
 		c.Count = defaultBacklog
-		if c.Mode == load.Flow || c.Mode == load.Confirm {
+		if c.Mode == load.Flow || c.Mode == load.Confirm || c.Mode == load.Paced {
 			c.Count = maxBenchCount
 		}
 	}
@@ -109,7 +118,7 @@ func (c *benchCmd) Run() error {
 			URL: cmp.Or(c.URL, defaultURL), Password: os.Getenv("JPMQ_PASSWORD"),
 			TLS: security, Timeout: time.Duration(c.Timeout),
 		},
-		Queue: c.Queue, Count: c.Count, Duration: c.Duration,
+		Queue: c.Queue, Count: c.Count, Duration: c.Duration, Rate: c.Rate,
 		Window: c.Window, Connections: c.Connections, Customers: c.Customers,
 		JSON: c.Body == "json", Size: c.Size, Property: c.Property,
 		SP: c.SP, OF: c.OF, Item: c.Item, Busy: c.Busy,
@@ -135,6 +144,11 @@ func (c *benchCmd) describe(r load.Result) string {
 	case load.Confirm, load.Take:
 		text += fmt.Sprintf("median %v, 99th percentile %v, first %v\n",
 			r.Median.Round(time.Microsecond), r.P99.Round(time.Microsecond), r.First.Round(time.Microsecond))
+	case load.Paced:
+		text += fmt.Sprintf("%.0f messages a second; to delivery, median %v, 99th percentile %v, 99.9th %v\n",
+			r.Rate, r.Median.Round(time.Microsecond), r.P99.Round(time.Microsecond), r.P999.Round(time.Microsecond))
+	case load.Soak:
+		text += fmt.Sprintf("%.0f messages a second, and %.0f in the slowest sixtieth of the time\n", r.Rate, slices.Min(r.Rates))
 	default:
 		text += fmt.Sprintf("%.0f messages a second, %.1f MB a second\n", r.Rate, r.Rate*float64(r.Size)/1e6)
 	}
@@ -148,6 +162,8 @@ func (c *benchCmd) describe(r load.Result) string {
 var benchChecks = map[load.Mode]string{
 	load.Flow:     "each arrived exactly once",
 	load.Confirm:  "each arrived exactly once",
+	load.Paced:    "each arrived exactly once",
+	load.Soak:     "each arrived exactly once",
 	load.Transact: "each was moved exactly once",
 	load.Fill:     "all were accepted, and are waiting",
 	load.Drain:    "each arrived exactly once, in order",

@@ -39,6 +39,7 @@ var cases = []benchCase{
 	{"consumers", alone, thenStop(flowWith(consumersRate, "--customers", 1000, "--connections", 10))},
 	{"proton", withPeers, proton},
 	{"confirm", withRabbit, confirm},
+	{"latency", withPeers, latency},
 	{"transact", withArtemis, transact},
 	{"restart", withRabbit, restart},
 	{"drain", withPeers, drain},
@@ -51,12 +52,14 @@ var cases = []benchCase{
 	{"index", alone, index},
 	{"index-send", alone, indexedSends},
 	{"selections", alone, selections},
+	{"cold", alone, cold},
 	{"heap", alone, heap},
 	{"idle", alone, idle},
 	{"isolation", alone, isolation},
 	{"memory", alone, memory},
 	{"sizing", alone, sizing},
 	{"deep", alone, deep},
+	{"soak", alone, thenStop(soak)},
 }
 
 // thenStop is for a case that leaves a view behind, which the next would pay for
@@ -96,11 +99,8 @@ func flowWith(f *figure, args ...any) func(context.Context, *turn) error {
 	}
 }
 
-// proton repeats flow, once, with a client that shares no code with ours.
+// proton repeats flow with a client that shares no code with ours.
 func proton(ctx context.Context, t *turn) error {
-	if t.repeat < t.repeats-1 { // by the last, a JIT has had the most time
-		return nil
-	}
 	flags, err := peers.Output(ctx, "pkg-config", "--cflags", "--libs", "libqpid-proton")
 	if err != nil {
 		return fmt.Errorf("the headers of Qpid Proton are needed (libqpid-proton11-dev): %w", err)
@@ -116,11 +116,15 @@ func proton(ctx context.Context, t *turn) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, t.duration+peers.Patience)
 	defer cancel()
-	o, err := runClient(peers.Command(ctx, program, t.site.Address(), t.prefix+mainQueue, strconv.FormatInt(t.duration.Milliseconds(), 10)))
-	if err != nil {
+	cmd := peers.Command(ctx, program, t.site.Address(), t.prefix+mainQueue, strconv.FormatInt(t.duration.Milliseconds(), 10))
+	var o outcome
+	samples, watchErr := watch(t.broker, func() { o, err = runClient(cmd) })
+	if err := errors.Join(err, watchErr); err != nil {
 		return err
 	}
+	cpu, _ := between(samples, samples[0].at, time.Now())
 	t.record(protonRate, o.Rate)
+	t.record(protonBrokerCPU, micros(cpu)/o.Messages)
 	t.record(protonCPU, micros(o.clientCPU)/o.Messages)
 	return nil
 }
@@ -131,6 +135,7 @@ func confirm(ctx context.Context, t *turn) error {
 		return err
 	}
 	t.record(confirmTime, micros(o.Median))
+	t.record(confirmTail, micros(o.P99))
 	if t.contender != jpmq {
 		return nil
 	}

@@ -29,6 +29,9 @@ type outcome struct {
 	First        time.Duration `json:"first_ns"`
 	Second       time.Duration `json:"second_ns"`
 	Median       time.Duration `json:"median_ns"`
+	P99          time.Duration `json:"p99_ns"`
+	P999         time.Duration `json:"p999_ns"`
+	Rates        []float64     `json:"rates"`
 	OthersBefore float64       `json:"others_before"`
 	OthersDuring float64       `json:"others_during"`
 

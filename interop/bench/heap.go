@@ -34,6 +34,7 @@ func heap(ctx context.Context, t *turn) (err error) {
 	}
 	plain := liveHeap()
 	t.record(heapPlain, plain/mib)
+	t.record(heapPerMessage, plain/float64(t.backlogSize()))
 
 	for i := range heapViews {
 		// Each OF is distinct, yet gives the order that the generator can check.

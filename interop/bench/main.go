@@ -32,6 +32,7 @@ type settings struct {
 	rows                 []string // of isolation and memory
 	brokers              []*contender
 	repeats, deepRepeats int
+	pace                 int // of latency; 0 follows RabbitMQ
 	scale                float64
 	duration             time.Duration
 	binary               string // of jpmq
@@ -74,7 +75,8 @@ func parseFlags() (s *settings, err error) {
 	brokerList := flag.String("brokers", names(contenders, brokerName), "the brokers to run them on")
 	rowList := flag.String("rows", strings.Join(rowNames(), ","), "the rows of isolation and memory to run")
 	flag.IntVar(&s.repeats, "repeats", 3, "how often to run each case")
-	flag.IntVar(&s.deepRepeats, "deep-repeats", 1, "how often, at most, to run the case deep, which takes minutes")
+	flag.IntVar(&s.deepRepeats, "deep-repeats", 1, "how often, at most, to run the cases deep and soak, which take minutes")
+	flag.IntVar(&s.pace, "pace", 0, "messages a second in the case latency (default: half of RabbitMQ's top rate)")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies backlogs and idle connections; at least 0.002")
 	flag.DurationVar(&s.duration, "duration", 3*time.Second, "how long a throughput case measures; warm-ups are in proportion")
 	flag.StringVar(&s.binary, "jpmq", "", "the jpmq `binary` (default: build it)")
@@ -88,8 +90,8 @@ func parseFlags() (s *settings, err error) {
 	if flag.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	}
-	if !(s.scale >= 0.002) || s.duration <= 0 || s.repeats < 0 {
-		return nil, errors.New("-scale must be at least 0.002, -duration above zero, and -repeats not negative")
+	if !(s.scale >= 0.002) || s.duration <= 0 || s.repeats < 0 || s.pace < 0 {
+		return nil, errors.New("-scale must be at least 0.002, -duration above zero, and -repeats and -pace not negative")
 	}
 	if _, err := os.Stat(page); err != nil {
 		return nil, fmt.Errorf("run this from the root of the repository: %w", err)
@@ -157,7 +159,7 @@ func run(ctx context.Context, s *settings) error {
 	}
 	compete(ctx, s, turns)
 	log.Printf("finished in %v; the results are in %s", time.Since(start).Round(time.Second), s.out)
-	fmt.Print("\n", r.tables())
+	fmt.Print("\n", r.report())
 	if err := r.save(s.out); err != nil {
 		return err
 	}

@@ -61,12 +61,15 @@ func (r *results) setup() string {
 	return text
 }
 
+// report is the output of a run. The page gets only its tables.
+func (r *results) report() string { return r.tables() + "\n" + r.targetTable() }
+
 func (r *results) tables() string {
 	var text string
 	if r.Scale != 1 {
 		text = fmt.Sprintf("**Backlogs and idle connections were %v times the sizes named here.**\n\n", r.Scale)
 	}
-	text += r.figureTable() + "\n" + r.targetTable()
+	text += r.figureTable()
 	if len(r.Failures) > 0 {
 		text += "\nThese runs failed, and the figures leave them out:\n\n"
 	}

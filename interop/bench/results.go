@@ -122,7 +122,7 @@ func (r *results) save(dir string) error {
 		return err
 	}
 	base := filepath.Join(dir, "results")
-	return errors.Join(r.writeData(base), os.WriteFile(base+".md", []byte(r.tables()+"\n"+r.setup()), 0o644))
+	return errors.Join(r.writeData(base), os.WriteFile(base+".md", []byte(r.report()+"\n"+r.setup()), 0o644))
 }
 
 // writeData writes the JSON file and the chart.

@@ -13,7 +13,7 @@ import (
 
 func TestTargetsFollowFromMedians(t *testing.T) {
 	r := &results{Scale: 1}
-	for _, rate := range []float64{90_000, 400_000, 100_000} {
+	for _, rate := range []float64{90_000, 400_000, 140_000} {
 		r.add(jpmq.name, "flow", flowRate, rate)
 	}
 	r.add(rabbitMQ.name, "flow", flowRate, 20_000)
@@ -23,17 +23,21 @@ func TestTargetsFollowFromMedians(t *testing.T) {
 	r.add(jpmq.name, "4k", rate4K, 9)
 	r.add(rabbitMQ.name, "4k", rate4K, 1) // but nobody knows whether Artemis is faster
 
-	text := strings.Join(strings.Fields(r.tables()), " ")
+	text := strings.Join(strings.Fields(r.report()), " ")
 	for _, want := range []string{
-		"| 100,000 (90,000–400,000) | 20,000 (one run) |",
-		"against RabbitMQ | 5× | at least 5× | met |",
-		"against Artemis | 1.98× | at least 2× | **missed** |",
+		"| 140,000 (90,000–400,000) | 20,000 (one run) |",
+		"against RabbitMQ | 7× | at least 7× | met |",
+		"against Artemis | 2.77× | at least 3.5× | **missed** |",
 		"restart, against RabbitMQ | 0.3× | at most 0.25× | **missed** |",
 		fmt.Sprintf("1 met, 2 missed, %d not measured", len(r.targets())-3),
 	} {
 		if !strings.Contains(text, want) {
-			t.Errorf("the tables lack %q:\n%s", want, r.tables())
+			t.Errorf("the report lacks %q:\n%s", want, r.report())
 		}
+	}
+
+	if strings.Contains(r.tables(), "missed") {
+		t.Errorf("the page's tables hold verdicts:\n%s", r.tables())
 	}
 
 	var chart struct {

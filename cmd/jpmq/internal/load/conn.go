@@ -34,6 +34,7 @@ type conn struct {
 	links   int       // how many it has ever had
 	waiting int       // attaches and detaches that are not yet answered
 	heard   time.Time // when the last event came
+	alarm   time.Time // if set, no read waits beyond it
 
 	closing, closed bool
 }
@@ -120,7 +121,11 @@ func (c *conn) flush() error {
 }
 
 func (c *conn) read() error {
-	_ = c.socket.SetReadDeadline(time.Now().Add(poll)) // if this fails, so does the read
+	deadline := time.Now().Add(poll)
+	if !c.alarm.IsZero() && c.alarm.Before(deadline) {
+		deadline = c.alarm
+	}
+	_ = c.socket.SetReadDeadline(deadline) // if this fails, so does the read
 	n, err := c.socket.Read(c.in)
 	if n > 0 {
 		c.engine.Input(c.in[:n], time.Now())

@@ -20,16 +20,18 @@ import (
 // A Mode is one kind of run.
 type Mode string
 
-// The modes. The last three need the backlog that Fill leaves.
+// The modes. The last four need the backlog that Fill leaves.
 const (
 	Flow     Mode = "flow"     // send and receive together
 	Confirm  Mode = "confirm"  // time one confirmed send at a time
+	Paced    Mode = "paced"    // send at a fixed rate, and time each delivery
 	Transact Mode = "transact" // move one message per transaction to a second queue
 	Idle     Mode = "idle"     // hold connections open, each with a consumer
 	Fill     Mode = "fill"     // send a backlog and leave it
 	Drain    Mode = "drain"    // consume the backlog
 	Scan     Mode = "scan"     // browse the 1% of the backlog that a new SP selects
 	Take     Mode = "take"     // time attaching and getting one message, which is then released
+	Soak     Mode = "soak"     // send and receive together, past the backlog
 )
 
 // OwnPrefix starts the names of the queues that a run defines on JPMQ.
@@ -45,6 +47,8 @@ type Options struct {
 	Count int
 	// Duration bounds the modes that neither fill nor drain a backlog.
 	Duration time.Duration
+	// Rate is how many messages Paced sends in a second.
+	Rate int
 
 	// Window is both how many sends may be unconfirmed and a consumer's credit.
 	Window int
@@ -73,12 +77,16 @@ type Result struct {
 	Messages int       `json:"messages"` // or connections, in Idle
 	Rate     float64   `json:"per_second"`
 
-	// These are for Confirm and Take. In Take, First may include building a view,
+	// These are for Confirm, Paced and Take. In Take, First may include building a view,
 	// and Second the rest of an index.
 	First  time.Duration `json:"first_ns,omitempty"`
 	Second time.Duration `json:"second_ns,omitempty"`
 	Median time.Duration `json:"median_ns,omitempty"`
 	P99    time.Duration `json:"p99_ns,omitempty"`
+	P999   time.Duration `json:"p999_ns,omitempty"`
+
+	// Rates are those of each sixtieth of a Soak.
+	Rates []float64 `json:"rates,omitempty"`
 
 	// These are the rates of the other links, before and during a busy Scan.
 	OthersBefore float64 `json:"others_before,omitempty"`
@@ -88,7 +96,8 @@ type Result struct {
 // A run is the state that a mode's connections share.
 type run struct {
 	Options
-	product string // what the broker calls itself
+	product   string     // what the broker calls itself
+	timetable *timetable // only in Paced
 }
 
 // Run carries out one mode. Those that send first remove any orders that an
@@ -100,8 +109,8 @@ func Run(ctx context.Context, mode Mode, o Options) (Result, error) {
 
 	r := &run{Options: o}
 	measure, ok := map[Mode]func(context.Context) (Result, error){
-		Flow: r.flow, Confirm: r.confirm, Transact: r.transact, Idle: r.idle,
-		Fill: r.fill, Drain: r.drain, Scan: r.scan, Take: r.take,
+		Flow: r.flow, Confirm: r.confirm, Paced: r.paced, Transact: r.transact, Idle: r.idle,
+		Fill: r.fill, Drain: r.drain, Scan: r.scan, Take: r.take, Soak: r.soak,
 	}[mode]
 	if !ok {
 		return Result{}, fmt.Errorf("there is no mode %q", mode)
@@ -137,6 +146,7 @@ func (r Result) withLatencies(samples []time.Duration) Result {
 	}
 	slices.Sort(samples)
 	r.Median, r.P99 = samples[len(samples)/2], samples[len(samples)*99/100]
+	r.P999 = samples[len(samples)*999/1000]
 	return r
 }
 

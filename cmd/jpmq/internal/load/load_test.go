@@ -59,6 +59,7 @@ func TestEveryModePassesAgainstJPMQ(t *testing.T) {
 		{Take, func(o *Options) { o.OF = true }, 0},
 		{Take, func(o *Options) { o.Customers, o.Duration = 7, time.Minute }, 7},
 		{Scan, func(o *Options) { o.OF, o.Busy, o.Item = true, true, 1 }, 300},
+		{Soak, func(*Options) {}, 0},
 		{Drain, func(*Options) {}, 300},
 		{Fill, func(o *Options) { o.JSON = true }, 300},
 		{Fill, func(o *Options) { o.JSON = true }, 300}, // must remove the first backlog

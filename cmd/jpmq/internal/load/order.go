@@ -40,6 +40,8 @@ END;
 	// sideOrders is the first number of the orders that keep other links busy
 	// beside a backlog. They hold no rare item.
 	sideOrders = 1 << 32
+	// maxSideOrders is how many of them one run may send.
+	maxSideOrders = 1 << 30
 )
 
 func queueDefinition(name string) string {

@@ -23,14 +23,14 @@ func (r *run) prepare(ctx context.Context, mode Mode) error {
 	r.product, _ = codec.Text(product)
 
 	// Other brokers would ignore the link's properties, and the figure would be false.
-	needsJPMQ := r.SP || r.OF || r.Busy || r.Customers > 0 || mode == Scan && r.product != rabbitMQ
+	needsJPMQ := r.SP || r.OF || r.Busy || r.Customers > 0 || mode == Soak || mode == Scan && r.product != rabbitMQ
 	if needsJPMQ && r.product != jpmq {
 		return fmt.Errorf("this run needs an SP or an OF, which only JPMQ has, and the broker is %q", r.product)
 	}
 
 	var queues []string
 	switch mode {
-	case Flow, Confirm, Idle, Fill:
+	case Flow, Confirm, Paced, Idle, Fill:
 		queues = []string{r.Queue}
 	case Transact:
 		queues = []string{r.Queue, r.movedQueue()}

@@ -56,7 +56,7 @@ func streamFilter(sql string) codec.Map {
 func (r *run) besideOthers(ctx context.Context, measure func() (Result, error)) (result Result, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	book := &ledger{first: sideOrders, limit: sideOrders + 1<<30}
+	book := &ledger{first: sideOrders, limit: sideOrders + maxSideOrders}
 	rateDuring := func(task func()) float64 {
 		start, before := time.Now(), book.arrived()
 		task()
@@ -64,10 +64,8 @@ func (r *run) besideOthers(ctx context.Context, measure func() (Result, error)) 
 	}
 
 	var stop atomic.Bool
-	s := selection{queue: r.Queue, sp: fmt.Sprintf("id >= %d", book.first)}
-	// Their SP needs a scan too. Orders sent during it would pile up, and then
-	// flatter the first rate, so one order goes ahead to wait for the view.
-	if _, err := r.exchange(ctx, s, &ledger{first: book.first, limit: book.first + 1}, &stop, func() {}); err != nil {
+	s, err := r.selectSideOrders(ctx)
+	if err != nil {
 		return Result{}, err
 	}
 	others := func() error {
@@ -84,6 +82,15 @@ func (r *run) besideOthers(ctx context.Context, measure func() (Result, error)) 
 	}
 	err = together(cancel, others, measured)
 	return result, err
+}
+
+// selectSideOrders returns a selection that passes over the backlog. Its SP needs a
+// scan. Orders sent during that would pile up, and then flatter the first rate, so
+// one order goes ahead to wait for the view.
+func (r *run) selectSideOrders(ctx context.Context) (selection, error) {
+	s := selection{queue: r.Queue, sp: fmt.Sprintf("id >= %d", uint64(sideOrders))}
+	_, err := r.exchange(ctx, s, &ledger{first: sideOrders, limit: sideOrders + 1}, new(atomic.Bool), func() {})
+	return s, err
 }
 
 // sleep reports whether the time passed before ctx ended.

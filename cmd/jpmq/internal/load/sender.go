@@ -71,6 +71,11 @@ func (r *run) stream(s *sender, first uint64, more func() bool) error {
 	t := r.newTemplate()
 	hasRoom := func() bool { return s.sent-s.confirmed < r.Window }
 	for more() {
+		if r.timetable != nil {
+			if err := s.conn.waitUntil(r.timetable.due(s.sent)); err != nil {
+				return err
+			}
+		}
 		if !hasRoom() {
 			if err := s.conn.until(hasRoom); err != nil {
 				return err

@@ -61,6 +61,8 @@ type ledger struct {
 	wanted       func(order) bool // and only those that pass this, if it is set,
 	rank         ranking          // in this order, if it is set
 
+	observe func(order) // if set, is told of each arrival, one at a time
+
 	mu       sync.Mutex
 	seen     []uint64 // a bit for each number
 	count    int
@@ -87,6 +89,9 @@ func (l *ledger) record(o order) error {
 	l.seen[n/64] |= 1 << (n % 64)
 	l.count++
 	l.previous = o
+	if l.observe != nil {
+		l.observe(o)
+	}
 	return nil
 }
 
