@@ -32,7 +32,7 @@ func heap(ctx context.Context, t *turn) (err error) {
 	if _, err := runClient(t.generator(ctx, b.URL(), "fill", backlogQueue, "--count", t.backlogSize())); err != nil {
 		return err
 	}
-	plain := liveHeap()
+	plain := settledHeap(t)
 	t.record(heapPlain, plain/mib)
 	t.record(heapPerMessage, plain/float64(t.backlogSize()))
 
@@ -48,7 +48,7 @@ func heap(ctx context.Context, t *turn) (err error) {
 			return err
 		}
 	}
-	withViews := liveHeap()
+	withViews := settledHeap(t)
 	t.record(heapWithViews, withViews/mib)
 	t.record(heapPerView, (withViews-plain)/heapViews/float64(t.backlogSize()))
 	return nil
