@@ -42,7 +42,9 @@ func BenchmarkSteadyConsumer(b *testing.B) {
 	for name, definition := range map[string]string{"index": "", "sorted": "DEFINE VIEW v; FROM q; OF " + of + "; END;"} {
 		b.Run(name, func(b *testing.B) {
 			r, random := newRig(b, tripQueue("")), rand.New(rand.NewPCG(1, 0))
-			r.fill(b.N, func(id int) *draft { return (&trip{id: id, x: 80 * random.Float64(), y: 80 * random.Float64()}).draft() })
+			r.fill(b.N, func(id int) *draft {
+				return (&trip{id: id, x: 80 * random.Float64(), y: 80 * random.Float64()}).draft()
+			})
 			b.ResetTimer()
 			if definition != "" {
 				r.define(definition)
