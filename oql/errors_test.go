@@ -89,7 +89,7 @@ func TestTypeErrors(t *testing.T) {
 		^Customer = 1                  => did you mean "customer"?
 		^price > 1                     => did you mean "lines.price"?
 		gift.^colour = 'red'           => the node is OPEN, but an expression reads only the fields that it declares
-		gift.^nmae = 'Tea'             => did you mean "name"?
+		gift.^namme = 'Tea'             => did you mean "name"?
 		stock.^tea.price > 1           => goes in brackets
 		state = ^'payd'                => "payd" is not in this ENUM ("new", "paid"); did you mean "paid"?
 		^'old' <> state                => is not in this ENUM

@@ -69,7 +69,7 @@ func TestOpenTypesAreRankedAndSelected(t *testing.T) {
 	o.run("", "browse", "payments", "--sp", "total + 0.20 = 0.30").printsIDs("3")
 	o.run("", "browse", "payments", "--sp", "labels['tier'] = extra.customer.tier AND route[0][1] > 55 AND YEAR(created) = 2026").prints(fullPayment + "\n")
 	o.run("", "browse", "payments", "--sp", "metadata IS NULL").exits(1, "metadata")
-	o.run("", "browse", "payments", "--sp", "state = 'payed'").exits(1, "payed")
+	o.run("", "browse", "payments", "--sp", "state = 'payd'").exits(1, "payd")
 	o.run(`{"id":4,"total":"-0.01"}`, "send", "payments").exits(1, "CHECK total >= 0")
 	o.api("queues", "--json").shows(`"default_type": "Payment"`)
 

@@ -154,6 +154,7 @@ func (m *move) prepare(s *core.Snapshot, raw []byte, readErr error) *core.Send {
 	if s.Dead() {
 		var death annotation.Death
 		death, moved.Annotations = moved.Annotations.CutDeath()
+		moved.Type = cmp.Or(m.from.Rules.Named(death.Type), moved.Type)
 		if to == "" {
 			to, moved.Subscription = death.From, death.SubscriptionID
 			moved.Unfiltered = strings.HasPrefix(death.Reason, ingest.InvalidReason)

@@ -22,6 +22,8 @@ const (
 	DeadTime           = "x-opt-jpmq-dead-time"
 	DeadSubscription   = "x-opt-jpmq-dead-subscription"
 	DeadSubscriptionID = "x-opt-jpmq-dead-subscription-id"
+	DeadType           = "x-opt-jpmq-dead-type"
+	Subtype            = "x-opt-jpmq-subtype"
 	Topic              = "x-opt-jpmq-topic"
 	RoutingKey         = "x-opt-jpmq-routing-key"
 	AbsoluteExpiry     = "x-opt-jpmq-absolute-expiry-time"
@@ -39,7 +41,8 @@ type Set []byte
 // A Death says why, where and when a message died.
 type Death struct {
 	Reason, From string
-	Time         int64 // in milliseconds; 0 in the letters of store format 1
+	Time         int64  // in milliseconds; 0 in the letters of store format 1
+	Type         string // that it had, if a change of type has made it untyped
 	// If From is a topic, these are the subscription's.
 	Subscription   string
 	SubscriptionID uint64
@@ -48,7 +51,7 @@ type Death struct {
 // WithDeath returns the set of a dead letter.
 func (s Set) WithDeath(d Death) Set {
 	_, s = s.CutDeath()
-	s = s.withText(DeadReason, d.Reason).withText(DeadFrom, d.From)
+	s = s.withText(DeadReason, d.Reason).withText(DeadFrom, d.From).withText(DeadType, d.Type)
 	s = s.with(codec.AppendSymbol(nil, DeadTime), codec.AppendTimestamp(nil, d.Time))
 	if d.SubscriptionID == 0 {
 		return s
@@ -67,6 +70,8 @@ func (s Set) CutDeath() (d Death, rest Set) {
 			d.Reason = string(value.Bytes())
 		case key.Is(DeadFrom):
 			d.From = string(value.Bytes())
+		case key.Is(DeadType):
+			d.Type = string(value.Bytes())
 		case key.Is(DeadTime):
 			d.Time = value.Timestamp()
 		case key.Is(DeadSubscription):

@@ -48,9 +48,7 @@ func (b *block) load(i, width int, row *Row) {
 	words := b.at(i, width)
 	row.Seq, row.Slot, row.Priority = words[seqWord], slotOf(words), priorityOf(words)
 	row.Columns.Kinds, row.Columns.Texts = kindsOf(words), ""
-	for j, word := range words[headWords:] {
-		row.Columns.Words[j] = word
-	}
+	copy(row.Columns.Words[:], words[headWords:])
 	if b.texts != nil {
 		row.Columns.Texts = b.texts[i]
 	}

@@ -121,8 +121,20 @@ func (a *attachment) lookUp() (err error) {
 	a.def, a.rules, a.isPattern = n.def, c.rules, n.origin == record.Pattern
 	if n.queue != nil {
 		a.held = n.queue.heldTypes()
+	} else if a.asked.Type == "" && a.asked.ReadsBody() {
+		a.asked.Type = a.typeOfExisting()
 	}
 	return nil
+}
+
+// typeOfExisting returns the type of the subscription that a link resumes, or "". If the link
+// left its type to the topic, a new default_type must not count as a change of its terms.
+func (a *attachment) typeOfExisting() string {
+	s := a.conn.core.directory.subscriptions[a.request.Subscription.key(a.conn.client)]
+	if s == nil || s.queue.node != a.node || !samePreds(s.query.Preds, a.asked.Preds) {
+		return ""
+	}
+	return s.spec.Type
 }
 
 // compileForQueue does not need the lock.

@@ -54,7 +54,8 @@ func (ch *change) planDeath(reason string) bool {
 
 // markDead returns the annotations of a message that dies in the queue.
 func (q *queue) markDead(set annotation.Set, reason string) annotation.Set {
-	death := annotation.Death{Reason: reason, From: q.node.name, Time: q.core.now}
+	earlier, _ := set.CutDeath()
+	death := annotation.Death{Reason: reason, From: q.node.name, Time: q.core.now, Type: earlier.Type}
 	if q.sub != nil {
 		death.Subscription, death.SubscriptionID = q.sub.spec.Name, q.id
 		set = set.WithRoute(annotation.Route{Topic: cmp.Or(set.Route().Topic, q.node.name)})

@@ -159,6 +159,7 @@ func (p *plan) checkNode(n *node) {
 		p.adopting = append(p.adopting, n)
 	}
 	for _, q := range n.queues() {
+		p.checkKeys(q, def)
 		if defined || n.inherits() && def != n.def {
 			p.checkBacklog(q, def)
 		}
@@ -211,6 +212,26 @@ func (p *plan) checkBacklog(q *queue, def *defs.Queue) {
 		p.refuse(def.At, "%s cannot gain an ACCEPT while an open transaction has sent to it", q)
 	case len(def.Accepts) > 0 || q.node.origin != record.Generated: // which has no ACCEPT of its own to drop
 		p.checkAccepts(q, def)
+	}
+}
+
+// checkKeys refuses a change of type under which new messages would not match the keys of stored ones.
+func (p *plan) checkKeys(q *queue, def *defs.Queue) {
+	if def.KeyText != q.def().KeyText || q.size()+q.backlog.DedupKeys() == 0 {
+		return
+	}
+	for _, was := range q.def().Accepts {
+		t := p.next.Catalog.Types[was.Type.Name]
+		if t == nil {
+			continue
+		}
+		switch field := rules.RekeyedField(def.KeyText, was.Type, t.Type); {
+		case field != "" && q.size() > 0:
+			p.refuse(t.At, "this would change the keys that %s takes from the field %s, which is safe only while it is empty, and it holds %s",
+				q, source.Quote(field), fault.Plural(q.size(), "message"))
+		case rules.RekeyedField(def.DedupText, was.Type, t.Type) != "" && p.by.Sees(q.node.name):
+			p.warn("this changes the dedup_by keys of %s, so a repeat of an earlier message will be stored", q)
+		}
 	}
 }
 
@@ -313,6 +334,11 @@ func (p *plan) checkViews() (added int) {
 		bound, stays := p.views[name]
 		if bound.err != nil {
 			p.about(p.by.Sees, name, func() { p.refuseView(p.next.Catalog.Views[name], bound.err) })
+		}
+		if existing != nil && !p.endsView(existing) && bound.err == nil && p.by.Sees(name) {
+			if was, is := existing.query.Type, bound.result.query.Type; is != was {
+				p.warn("the view %s has no TYPE, and now selects %s in place of %s", source.Quote(name), is, was)
+			}
 		}
 		if stays && existing == nil {
 			added++

@@ -13,8 +13,8 @@ import (
 const large = core.SliceLength + 100
 
 // series returns the numbers from first to last.
-func series(first, last int) (ids []int) {
-	for id := first; id <= last; id++ {
+func upTo(last int) (ids []int) {
+	for id := 1; id <= last; id++ {
 		ids = append(ids, id)
 	}
 	return ids
@@ -62,7 +62,7 @@ func newLargeCommit(t *testing.T) *largeCommit {
 	lc := &largeCommit{rig: r, consumer: r.attach(at("q")), txn: r.Begin()}
 	lc.outcomes = settlements(core.Accepted, lc.consumer.drain(plenty)...)
 	lc.outcomes[0].Verdict, lc.outcomes[1].Verdict = core.Failed, core.Rejected
-	r.stageAll(lc.txn, "out", jobs(series(1, large))...)
+	r.stageAll(lc.txn, "out", jobs(upTo(large))...)
 	r.must(r.Sync())
 	return lc
 }
@@ -75,13 +75,13 @@ func (lc *largeCommit) wantAll() {
 	lc.consume(at("q"), 1)
 	lc.consume(at("q.dead"), 2)
 	lc.send("out", job(1), job(large)) // repeats
-	lc.consume(at("out"), series(1, large)...)
+	lc.consume(at("out"), upTo(large)...)
 	lc.checkEmpty()
 }
 
 func (lc *largeCommit) wantNone() {
 	lc.t.Helper()
-	lc.consume(at("q"), series(1, large)...)
+	lc.consume(at("q"), upTo(large)...)
 	lc.consume(at("q.dead"))
 	lc.send("out", job(1), job(large)) // which are no repeats
 	lc.consume(at("out"), 1, large)
@@ -161,7 +161,7 @@ func TestLargeCommitSparesSharedBodies(t *testing.T) {
 	other.close()
 	r.checkStore(large)
 	r.consume(at("q").durably("one"))
-	r.consume(at("q").durably("other"), series(1, large)...)
+	r.consume(at("q").durably("other"), upTo(large)...)
 	r.checkEmpty()
 }
 

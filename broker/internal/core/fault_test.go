@@ -127,7 +127,7 @@ func TestUnsubscribeCrossesACommit(t *testing.T) {
 				core.Settlement{Delivery: held[1], Outcome: core.Outcome{Verdict: core.Failed}}, core.Settlement{Delivery: held[2], Outcome: core.Outcome{Verdict: core.Accepted}})
 			r.must(k.Close(true))
 			r.disk.replies.open()
-			r.disk.setFull(false)
+			r.freeDisk()
 			if err := await(t, committed, "the commit"); !full {
 				r.must(err)
 				r.consume(at("t.dead"), 1)

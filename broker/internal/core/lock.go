@@ -35,7 +35,7 @@ func (c *Core) followUp() {
 	fx := &c.effects
 	steps := dispatchSlice
 	c.views.shed()
-	for i := 0; i < len(fx.touched); i++ { // one queue can touch another
+	for i := 0; i < len(fx.touched); i++ { //nolint:intrange // one queue can touch another
 		q := fx.touched[i]
 		steps -= q.followUp(max(steps, leastDispatch))
 		q.touched = false

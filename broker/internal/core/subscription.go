@@ -150,7 +150,11 @@ func (s *subscription) sameTerms(other *subscription) bool {
 	a, b := s.spec, other.spec
 	sameParts := (a.SP == "") == (b.SP == "")
 	a.SP, a.Selector = b.SP, b.Selector
-	return a == b && sameParts && slices.EqualFunc(s.query.Preds, other.query.Preds, func(x, y *oql.Expr) bool {
+	return a == b && sameParts && samePreds(s.query.Preds, other.query.Preds)
+}
+
+func samePreds(a, b []*oql.Expr) bool {
+	return slices.EqualFunc(a, b, func(x, y *oql.Expr) bool {
 		return x.String() == y.String()
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
@@ -253,13 +254,23 @@ func (s *survey) untypeMisfits() {
 			case e.Committing:
 				s.misfits = append(s.misfits, m)
 			case e.Type != rules.Untyped.ID:
-				q.backlog.Retype(m.ref.Slot, rules.Untyped.ID, e.Priority)
-				q.rewrite(m.ref.Slot)
+				q.untype(m.ref.Slot)
 				s.retyped[q] = true
 				s.plan.untyped++
 			}
 		}
 	})
+}
+
+// untype takes a dead letter's type away, and notes it for a replay.
+func (q *queue) untype(slot uint32) {
+	r := q.describe(slot)
+	death, rest := annotation.Set(r.Annotations).CutDeath()
+	death.Type = q.core.rules.Type(r.Type).Name
+	r.Annotations = rest.WithDeath(death)
+	q.backlog.Amend(slot, &r)
+	q.backlog.Retype(slot, rules.Untyped.ID, r.Priority)
+	q.rewrite(slot)
 }
 
 // rebuildViews follows the untyping of dead letters. It takes the lock.

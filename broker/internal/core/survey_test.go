@@ -144,7 +144,7 @@ func TestNarrowingChecksADeadLetterThatDiesMeanwhile(t *testing.T) {
 
 func TestAdoptionResumesAfterACrash(t *testing.T) {
 	const count = 3 * core.TurnEntries
-	ranked := series(1, count)
+	ranked := upTo(count)
 	slices.Reverse(ranked)
 	for batches := 1; batches <= 3; batches++ {
 		r := newRig(t, "")

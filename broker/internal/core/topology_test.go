@@ -15,9 +15,9 @@ import (
 
 const noteType = "DEFINE MESSAGETYPE Note; NODE note; text: STRING; END; ROOT note; END;\n"
 
-func (r *rig) publishWithKey(topic, key string, drafts ...*draft) {
+func (r *rig) publishWithKey(key string, drafts ...*draft) {
 	r.t.Helper()
-	r.must(r.publish(r.prepare(core.Address{Name: topic, RoutingKey: key}, drafts...)))
+	r.must(r.publish(r.prepare(core.Address{Name: "t", RoutingKey: key}, drafts...)))
 }
 
 func (r *rig) replay(queue string) admin.Tally {
@@ -58,8 +58,8 @@ func TestFedQueuesRankAndFailOnTheirOwn(t *testing.T) {
 func TestAWhereAlsoGuardsInvalidMessages(t *testing.T) {
 	const queue = "DEFINE QUEUE q; FROM t WHERE @routing_key = 'eu' AND n > 100; ACCEPT Job; END;"
 	r := newRig(t, jobType+queue)
-	r.publishWithKey("t", "us", text(1, `{"n":"500"}`))
-	r.publishWithKey("t", "eu", text(2, `{"n":"5"}`), text(3, `{"n":"500"}`))
+	r.publishWithKey("us", text(1, `{"n":"500"}`))
+	r.publishWithKey("eu", text(2, `{"n":"5"}`), text(3, `{"n":"500"}`))
 	r.shows(at("q.dead"), 2, 3)
 
 	r.define(strings.Replace(jobType, "n: INTEGER", "n: DECIMAL", 1))
@@ -105,14 +105,14 @@ func TestPublishIsAllOrNothing(t *testing.T) {
 
 func TestChangingAFeedKeepsTheBacklog(t *testing.T) {
 	r := newRig(t, "DEFINE QUEUE q; FROM t WHERE @routing_key MATCHES 'eu.*'; END;")
-	r.publishWithKey("t", "eu.new", job(1))
-	r.publishWithKey("t", "us.new", job(2))
+	r.publishWithKey("eu.new", job(1))
+	r.publishWithKey("us.new", job(2))
 	r.send("t", job(3).field(message.Subject, "eu.old"))
 	stale := r.prepare(core.Address{Name: "t", RoutingKey: "eu.late"}, job(4))
 
 	r.define("DEFINE QUEUE q; FROM t WHERE @routing_key MATCHES 'us.*'; END;")
 	r.must(r.publish(stale))
-	r.publishWithKey("t", "us.new", job(5))
+	r.publishWithKey("us.new", job(5))
 	_, err := r.Drop(t.Context(), r.client, "t", core.DropOptions{})
 	r.refused(err, fault.Locked, `feeds queue "q"`)
 	r.restart()

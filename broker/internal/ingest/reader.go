@@ -145,7 +145,7 @@ func (r *Reader) Rank(m *message.Message, rs *rules.Rules, def *defs.Queue, link
 	if err != nil {
 		return Ranked{}, err
 	}
-	t, err := rs.TypeFor(name, def)
+	t, err := rs.TypeFor(subtypeOf(m, rs, name), def)
 	if err != nil && len(def.Accepts) > 0 {
 		return Ranked{}, rules.NotAccepted(name, def)
 	} else if err != nil {
@@ -188,6 +188,18 @@ func typeName(m *message.Message, rs *rules.Rules, def *defs.Queue, linkType str
 	}
 	return "", fmt.Errorf("the message has no type: set the link's jpmq:type, the property %s or the subject to one that %s accepts: %s",
 		typeProperty, source.Quote(def.Name), rules.ListAccepted(def))
+}
+
+// subtypeOf returns the subtype of a type that the shovel found a message to have, or else the type.
+func subtypeOf(m *message.Message, rs *rules.Rules, name string) string {
+	v, given := m.Annotation(annotation.Subtype)
+	if !given || name == "" {
+		return name
+	}
+	if t := rs.Named(string(v.Bytes())); t != nil && t.Def.Is(name) {
+		return t.Name
+	}
+	return name
 }
 
 // typeOfProperty reads jpmq_type, which may name the link's type or a subtype of it.

@@ -8,10 +8,10 @@ import (
 )
 
 // halfWay returns a receiver whose window has closed in the middle of a large message.
-func (r *rig) halfWay(address string, terms ...term) *link {
+func (r *rig) halfWay(terms ...term) *link {
 	r.t.Helper()
 	p := r.dial()
-	l := p.begin(fields{beginWindow: uint32(2)}).receiver(address, terms...)
+	l := p.begin(fields{beginWindow: uint32(2)}).receiver("plain", terms...)
 	l.grant(10)
 	l.until(func() bool { return l.partial != nil && l.partial.frames == 2 })
 	return l
@@ -47,7 +47,7 @@ func TestLargeMessageOutlastsItsAcceptanceByOthers(t *testing.T) {
 	r := start(t)
 	large := bulky(2 << 20)
 	r.put("plain", large)
-	browser := r.halfWay("plain", browse)
+	browser := r.halfWay(browse)
 	p := r.dial()
 	p.receiver("plain").next().settle(accepted)
 	p.close()
@@ -59,7 +59,7 @@ func TestLargeMessageOutlastsItsAcceptanceByOthers(t *testing.T) {
 func TestSessionCarriesOneLargeMessageAtATime(t *testing.T) {
 	r := start(t)
 	r.put("plain", bulky(1<<20), bulky(1<<20), text("a"))
-	first := r.halfWay("plain")
+	first := r.halfWay()
 	second := first.session.receiver("plain")
 	second.grant(1)
 	first.session.peer.catchUp()
@@ -77,9 +77,9 @@ func TestSessionCarriesOneLargeMessageAtATime(t *testing.T) {
 func TestSettledLargeMessageIsRemovedJustBeforeItsEnd(t *testing.T) {
 	r := start(t)
 	r.put("plain", bulky(1<<20))
-	r.halfWay("plain", settledMode).session.peer.drop()
+	r.halfWay(settledMode).session.peer.drop()
 
-	l := r.halfWay("plain", settledMode)
+	l := r.halfWay(settledMode)
 	r.store.stall()
 	l.openWindow()
 	eventually(t, "the removal is proposed", func() bool { return r.store.backlog() > 0 })
@@ -120,7 +120,7 @@ func TestDamagedLargeMessageIsNeverCompleted(t *testing.T) {
 	r.put("plain", append(bulky(1<<20), message(data(early))...), append(bulky(1<<20), message(data(late))...), text("a"))
 	r.restart() // so that they are read from the store's file
 	r.damage(early)
-	l := r.halfWay("plain")
+	l := r.halfWay()
 	r.damage(late)
 	l.openWindow()
 	wantNames(t, l.await(1), "a")

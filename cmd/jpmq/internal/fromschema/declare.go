@@ -275,7 +275,7 @@ func breakCycles(root *typesys.Node) {
 		}
 		finished[n] = true
 	}
-	for i := 0; i < len(starts); i++ {
+	for i := 0; i < len(starts); i++ { //nolint:intrange // the list grows meanwhile
 		visit(starts[i])
 	}
 }

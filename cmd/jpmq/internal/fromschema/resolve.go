@@ -85,7 +85,7 @@ func (r *reader) readRoot(in io.Reader, path, pointer string) (*schema, error) {
 		return nil, fmt.Errorf("--pointer: %w", err)
 	}
 	root := r.schemaAt(at)
-	for i := 0; i < len(r.queue); i++ {
+	for i := 0; i < len(r.queue); i++ { //nolint:intrange // the list grows meanwhile
 		if err := r.fill(r.queue[i]); err != nil {
 			return nil, err
 		}

@@ -150,8 +150,8 @@ func (p *place) keeps(b bound) verdict {
 			return exactly(always)
 		}
 	}
-	limit, comparable := p.numeral(n)
-	if !ok || !comparable {
+	limit, canCompare := p.numeral(n)
+	if !ok || !canCompare {
 		return unknown
 	}
 	return exactly(test(itself, b.relation, limit))

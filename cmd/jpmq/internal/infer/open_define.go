@@ -97,7 +97,7 @@ func declareAll(root *object, leastEvidence int) *declarer {
 	d := &declarer{nodes: map[*object]*typesys.Node{}, leastEvidence: leastEvidence}
 	d.draft.Root = d.node(root)
 	// Nearer nodes come first, so they are the ones that are declared if not all can be.
-	for i := 0; i < len(d.objects); i++ {
+	for i := 0; i < len(d.objects); i++ { //nolint:intrange // the list grows meanwhile
 		d.fill(d.objects[i])
 	}
 	return d

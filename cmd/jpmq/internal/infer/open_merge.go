@@ -56,7 +56,7 @@ func (m *merger) listObjects(root *object) []heldObject {
 			}
 		}
 	}
-	for i := 0; i < len(objects); i++ {
+	for i := 0; i < len(objects); i++ { //nolint:intrange // the list grows meanwhile
 		for _, member := range objects[i].members {
 			list(member.values, member.name)
 		}
@@ -174,7 +174,7 @@ func (o *object) current() *object {
 type merger struct{ pending [][2]*object }
 
 func (m *merger) finish() {
-	for i := 0; i < len(m.pending); i++ {
+	for i := 0; i < len(m.pending); i++ { //nolint:intrange // the list grows meanwhile
 		into, from := m.pending[i][0].current(), m.pending[i][1].current()
 		if into != from {
 			m.mergeObjects(into, from)

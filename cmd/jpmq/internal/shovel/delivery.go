@@ -17,11 +17,13 @@ const (
 	runAnnotation = "x-opt-jpmq-shovel"
 	// reasonAnnotation tells readers of the reject address what the target said.
 	reasonAnnotation = "x-opt-jpmq-reject-reason"
+	// subtypeAnnotation tells a JPMQ target which subtype of its own type the message had.
+	subtypeAnnotation = "x-opt-jpmq-subtype"
 )
 
 // staleAnnotations describe a message's stay at the source, or would steer it at the target.
 var staleAnnotations = []string{
-	"x-opt-jpmq-priority", "x-opt-jpmq-type", reasonAnnotation,
+	"x-opt-jpmq-priority", "x-opt-jpmq-type", "x-opt-jpmq-extends", reasonAnnotation,
 	"x-opt-delivery-delay",                 // it has been served
 	"x-opt-routing-type", "x-opt-jms-dest", // Artemis would route by them, perhaps to nothing
 	"x-cc", // RabbitMQ would put copies in more queues
@@ -76,6 +78,10 @@ func byArrival(a, b *delivery) int { return a.number - b.number }
 func (m *delivery) appendTo(dst, changes []byte, durable bool) []byte {
 	if !m.readable {
 		return append(dst, m.raw...)
+	}
+	if ancestors, _ := m.message.Annotation("x-opt-jpmq-extends"); !ancestors.IsNull() {
+		subtype, _ := m.message.Annotation("x-opt-jpmq-type")
+		changes = codec.AppendValue(codec.AppendSymbol(slices.Clip(changes), subtypeAnnotation), subtype)
 	}
 	old := m.message.Header
 	h := message.Header{Durable: old.Durable || durable, Priority: old.Priority}
