@@ -7,9 +7,11 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	"github.com/Azure/go-amqp"
 )
@@ -56,11 +58,13 @@ func takeBest(ctx context.Context, session *amqp.Session, c courier) (p pickup, 
 	defer func() { check(receiver.Close(ctx)) }() // returns once the outcome is on disk
 
 	check(receiver.IssueCredit(1))
-	check(receiver.DrainCredit(ctx, nil)) // the broker answers now, with a message or without
-	m := receiver.Prefetched()
-	if m == nil {
+	soon, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	m, err := receiver.Receive(soon, nil)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return p, false
 	}
+	check(err)
 	check(json.Unmarshal(m.GetData(), &p))
 	check(receiver.AcceptMessage(ctx, m))
 	return p, true

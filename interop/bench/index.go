@@ -78,7 +78,7 @@ func indexedSends(ctx context.Context, t *turn) error {
 		d := newDepot(r, jq, shapes[0], false)
 		r.recordLoad(sendPlain, batch, func() { d.refill(batch) })
 		_, of := queries[2].texts(d.shape.draw(d.random))
-		jq.awaitView("jobs", "", of)
+		jq.takeOne("jobs", "", of) // which waits for the index; that stays while fewer arrive than wait
 		r.recordLoad(sendIndexed, batch, func() { d.refill(batch) })
 	})
 }
