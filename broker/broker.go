@@ -140,10 +140,14 @@ func (b *Broker) readDefinitions(name string) (string, error) {
 }
 
 func (b *Broker) openUsers() (err error) {
-	if b.users, err = auth.Open(b.cfg.DataDir, b.log); err != nil {
+	if b.users, err = auth.Open(b.core, b.log); err != nil {
 		return err
 	}
-	b.onClose(func() error { b.users.Close(); return nil })
+	stop, err := b.users.Follow(b.cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	b.onClose(func() error { stop(); return nil })
 	if b.web == nil {
 		return nil
 	}

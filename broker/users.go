@@ -17,28 +17,42 @@ type User struct {
 	Rights      Rights `json:"rights"`
 }
 
-// AddUser adds a user to a data folder. A broker that runs on it follows within a
-// second. With an empty password the user can log in only by client certificate.
+// AddUser adds a user to a data folder. If a broker runs on it, the change is in
+// force when AddUser returns. With an empty password the user can log in only by client certificate.
 func AddUser(dataDir, name, password string, rights Rights) error {
-	return auth.Add(dataDir, name, password, auth.Rights(rights))
+	return putUser(dataDir, auth.Add, name, password, rights)
 }
 
 // ReplaceUser is AddUser for a name that is taken.
 func ReplaceUser(dataDir, name, password string, rights Rights) error {
-	return auth.Replace(dataDir, name, password, auth.Rights(rights))
+	return putUser(dataDir, auth.Replace, name, password, rights)
 }
 
 // RemoveUser removes a user, whose open connections are closed.
 func RemoveUser(dataDir, name string) error {
-	return auth.Remove(dataDir, name)
+	_, err := submitToFolder(dataDir, auth.Removal(name))
+	return err
 }
 
 // Users lists the users of a data folder by name.
 func Users(dataDir string) ([]User, error) {
-	found, err := auth.List(dataDir)
+	found, err := submitToFolder(dataDir, auth.Request{})
 	users := make([]User, len(found))
 	for i, u := range found {
 		users[i] = User{u.Name, u.HasPassword, Rights(u.Rights)}
 	}
 	return users, err
+}
+
+func putUser(dataDir string, action auth.Action, name, password string, rights Rights) error {
+	r, err := auth.NewRequest(action, name, password, auth.Rights(rights))
+	if err == nil {
+		_, err = submitToFolder(dataDir, r)
+	}
+	return err
+}
+
+// submitToFolder is the only way to the users through a data folder.
+func submitToFolder(dataDir string, r auth.Request) ([]auth.User, error) {
+	return auth.Submit(dataDir, r)
 }

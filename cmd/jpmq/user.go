@@ -25,7 +25,7 @@ type userCmd struct {
 }
 
 func (*userCmd) Help() string {
-	return "These commands work on the data folder. A broker that runs on it follows within a second."
+	return "These commands work on the data folder. A broker that runs on it follows at once."
 }
 
 type userAddCmd struct {

@@ -1,10 +1,9 @@
 package auth
 
 import (
-	"os"
+	"errors"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,9 +26,28 @@ func (c *skippingClock) After(d time.Duration) <-chan time.Time {
 	return time.After(0)
 }
 
+// A memoryStore stands in for the core, which depends on this package.
+type memoryStore struct {
+	records map[uint64][]byte
+	err     error
+}
+
+func (s *memoryStore) UserRecords() map[uint64][]byte { return s.records }
+
+func (s *memoryStore) SetUserRecords(records [][]byte, _ bool) error {
+	if s.err != nil {
+		return s.err
+	}
+	s.records = map[uint64][]byte{}
+	for i, data := range records {
+		s.records[uint64(i)] = data
+	}
+	return nil
+}
+
 type fixture struct {
 	*Directory
-	dir   string
+	store *memoryStore
 	logs  *observer.ObservedLogs
 	clock *skippingClock
 }
@@ -37,17 +55,30 @@ type fixture struct {
 // newFixture opens a directory whose users have all rights and the password
 // "secret".
 func newFixture(t testing.TB, users ...string) fixture {
-	core, logs := observer.New(zap.InfoLevel)
-	f := fixture{dir: t.TempDir(), logs: logs, clock: &skippingClock{time.Unix(0, 0)}}
+	f := openFixture(t, &memoryStore{})
 	for _, name := range users {
-		must(t, Add(f.dir, name, "secret", allRights()))
+		must(t, f.put(Add, name, "secret", allRights()))
 	}
+	f.logs.TakeAll()
+	return f
+}
+
+func openFixture(t testing.TB, store *memoryStore) fixture {
+	core, logs := observer.New(zap.InfoLevel)
+	f := fixture{store: store, logs: logs, clock: &skippingClock{time.Unix(0, 0)}}
 	var err error
-	f.Directory, err = Open(f.dir, zap.New(core))
+	f.Directory, err = Open(store, zap.New(core))
 	must(t, err)
 	f.throttle.clock = f.clock
-	t.Cleanup(f.Close)
 	return f
+}
+
+func (f fixture) put(action Action, name, password string, rights Rights) error {
+	r, err := NewRequest(action, name, password, rights)
+	if err != nil {
+		return err
+	}
+	return f.Apply(r)
 }
 
 func wantMay(t *testing.T, p *Principal, name string, want bool) {
@@ -55,12 +86,6 @@ func wantMay(t *testing.T, p *Principal, name string, want bool) {
 	if got := p.May(Send, name); got != want {
 		t.Fatalf("%s may send to %s: %v, want %v", p.Name(), name, got, want)
 	}
-}
-
-// nextPoll passes virtual time, inside a synctest bubble.
-func nextPoll() {
-	time.Sleep(pollInterval)
-	synctest.Wait()
 }
 
 func TestCheckListener(t *testing.T) {
@@ -73,136 +98,94 @@ func TestCheckListener(t *testing.T) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
-	must(t, Add(f.dir, "ann", "secret", Rights{}))
+	must(t, f.put(Add, "ann", "secret", Rights{}))
 	must(t, f.CheckListener("here", remote.Policy))
 }
 
 func TestPrincipalFollowsItsUser(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "ann")
-		p, err := f.LoginPassword(t.Context(), local, "ann", "secret")
-		must(t, err)
-		wantMay(t, p, "bills", true)
+	f := newFixture(t, "ann")
+	p, err := f.LoginPassword(t.Context(), local, "ann", "secret")
+	must(t, err)
+	wantMay(t, p, "bills", true)
 
-		must(t, Replace(f.dir, "ann", "other", Rights{Send: []string{"orders"}}))
-		nextPoll()
-		wantMay(t, p, "bills", false)
-		wantMay(t, p, "orders", true)
+	must(t, f.put(Replace, "ann", "other", Rights{Send: []string{"orders"}}))
+	wantMay(t, p, "bills", false)
+	wantMay(t, p, "orders", true)
 
-		must(t, Remove(f.dir, "ann"))
-		nextPoll()
-		wantMay(t, p, "orders", false)
+	must(t, f.Apply(Removal("ann")))
+	wantMay(t, p, "orders", false)
 
-		must(t, Add(f.dir, "ann", "secret", allRights()))
-		nextPoll()
-		wantMay(t, p, "orders", false)
-	})
+	must(t, f.put(Add, "ann", "secret", allRights()))
+	wantMay(t, p, "orders", false)
 }
 
 func TestAnonymousPrincipalsFollowTheUsers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t)
-		onLoopback, err := f.Login(t.Context(), local)
-		must(t, err)
-		unchecked, err := f.LoginPassword(t.Context(), guest, "any", "thing")
-		must(t, err)
-		invited, err := f.Login(t.Context(), guest)
-		must(t, err)
-		for _, p := range []*Principal{onLoopback, unchecked, invited} {
-			wantMay(t, p, "bills", true)
-		}
+	f := newFixture(t)
+	onLoopback, err := f.Login(t.Context(), local)
+	must(t, err)
+	unchecked, err := f.LoginPassword(t.Context(), guest, "any", "thing")
+	must(t, err)
+	invited, err := f.Login(t.Context(), guest)
+	must(t, err)
+	for _, p := range []*Principal{onLoopback, unchecked, invited} {
+		wantMay(t, p, "bills", true)
+	}
 
-		must(t, Add(f.dir, "ann", "secret", Rights{}))
-		nextPoll()
-		wantMay(t, onLoopback, "bills", false)
-		wantMay(t, unchecked, "bills", false)
-		wantMay(t, invited, "bills", true)
+	must(t, f.put(Add, "ann", "secret", Rights{}))
+	wantMay(t, onLoopback, "bills", false)
+	wantMay(t, unchecked, "bills", false)
+	wantMay(t, invited, "bills", true)
 
-		must(t, Add(f.dir, Anonymous, "", Rights{Send: []string{"public"}}))
-		late, err := f.Login(t.Context(), guest)
-		must(t, err)
-		for _, p := range []*Principal{invited, late} {
-			wantMay(t, p, "bills", false)
-			wantMay(t, p, "public", true)
-		}
+	must(t, f.put(Add, Anonymous, "", Rights{Send: []string{"public"}}))
+	late, err := f.Login(t.Context(), guest)
+	must(t, err)
+	for _, p := range []*Principal{invited, late} {
+		wantMay(t, p, "bills", false)
+		wantMay(t, p, "public", true)
+	}
 
-		// Emptying the list must not turn limited guests into unlimited ones.
-		must(t, Remove(f.dir, "ann"))
-		must(t, Remove(f.dir, Anonymous))
-		for _, peer := range []Peer{guest, remote} {
-			_, err = f.Login(t.Context(), peer)
-			wantError(t, err, errLoginRequired)
-			_, err = f.LoginPassword(t.Context(), peer, "any", "thing")
-			wantError(t, err, errLoginFailed)
-		}
-		for _, p := range []*Principal{invited, late, unchecked} {
-			wantMay(t, p, "bills", false)
-		}
-		_, err = f.Login(t.Context(), local)
-		must(t, err)
-	})
+	// Emptying the list must not turn limited guests into unlimited ones.
+	must(t, f.Apply(Removal("ann")))
+	must(t, f.Apply(Removal(Anonymous)))
+	for _, peer := range []Peer{guest, remote} {
+		_, err = f.Login(t.Context(), peer)
+		wantError(t, err, errLoginRequired)
+		_, err = f.LoginPassword(t.Context(), peer, "any", "thing")
+		wantError(t, err, errLoginFailed)
+	}
+	for _, p := range []*Principal{invited, late, unchecked} {
+		wantMay(t, p, "bills", false)
+	}
+	_, err = f.Login(t.Context(), local)
+	must(t, err)
 }
 
-func TestDamagedFile(t *testing.T) {
-	swap := func(from, to string) func(string) string {
-		return func(s string) string { return strings.Replace(s, from, to, 1) }
-	}
-	for name, damage := range map[string]func(string) string{
-		"empty":      func(string) string { return "" },
-		"null":       func(string) string { return "null" },
-		"cut short":  func(s string) string { return s[:len(s)/2] },
-		"no list":    swap(`"users"`, `"usurs"`),
-		"newer":      swap(`"version": 1`, `"version": 2`),
-		"weak hash":  swap(`"iterations": 4096`, `"iterations": 0`),
-		"twice":      swap(`"bob"`, `"ann"`),
-		"no decoy":   swap(`"decoy_key"`, `"x"`),
-		"wrong type": swap(`"send": [`, `"send": [1,`),
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, "ann", "bob")
-			good, err := os.ReadFile(f.path)
-			must(t, err)
-			must(t, os.WriteFile(f.path, []byte(damage(string(good))), 0o600))
-			wantLastGoodUsers(t, f)
-
-			if _, err := Open(f.dir, zap.NewNop()); err == nil || !strings.Contains(err.Error(), f.path) {
-				t.Errorf("Open gives %v, want an error that names the file", err)
-			}
-			if Add(f.dir, "cy", "", Rights{}) == nil {
-				t.Error("Add wrote over a damaged file")
-			}
-
-			must(t, os.WriteFile(f.path, good, 0o600))
-			must(t, Remove(f.dir, "ann"))
-			_, err = f.LoginPassword(t.Context(), remote, "ann", "secret")
-			wantError(t, err, errLoginFailed)
-		})
-	}
-}
-
-func TestVanishedFile(t *testing.T) {
+func TestAChangeThatIsNotStoredIsNotInForce(t *testing.T) {
 	f := newFixture(t, "ann")
-	must(t, os.Remove(f.path))
-	wantLastGoodUsers(t, f)
+	f.store.err = errors.New("the sync failed")
+	wantError(t, f.put(Add, "bob", "secret", allRights()), f.store.err)
+	wantError(t, f.Apply(Removal("ann")), f.store.err)
+	wantOnly(t, f, "ann")
 }
 
-func wantLastGoodUsers(t *testing.T, f fixture) {
+// wantOnly checks that a login is needed, and that one user has it.
+func wantOnly(t *testing.T, f fixture, name string) {
 	t.Helper()
+	if users := f.Users(); len(users) != 1 {
+		t.Errorf("the users are %v", users)
+	}
 	for _, peer := range []Peer{local, remote} {
 		_, err := f.Login(t.Context(), peer)
 		wantError(t, err, errLoginRequired)
-		p, err := f.LoginPassword(t.Context(), peer, "ann", "secret")
+		p, err := f.LoginPassword(t.Context(), peer, name, "secret")
 		must(t, err)
 		wantMay(t, p, "orders", true)
-	}
-	if f.logs.FilterMessageSnippet("cannot reload").Len() == 0 {
-		t.Error("the fault was not logged")
 	}
 }
 
 func BenchmarkMay(b *testing.B) {
 	f := newFixture(b)
-	must(b, Add(f.dir, "ann", "secret", Rights{Send: []string{"bills", "orders.*"}}))
+	must(b, f.put(Add, "ann", "secret", Rights{Send: []string{"bills", "orders.*"}}))
 	p, err := f.LoginPassword(b.Context(), remote, "ann", "secret")
 	must(b, err)
 	b.ReportAllocs()

@@ -64,7 +64,7 @@ type attempt struct {
 }
 
 func (a attempt) anonymously() (*Principal, error) {
-	r := a.directory.refresh()
+	r := a.directory.current.Load()
 	if !r.admitsGuests(a.peer.Policy) {
 		if r.openTo(a.peer.Policy) {
 			return a.admitAnonymous(whileOpen), nil
@@ -80,7 +80,7 @@ func (a attempt) anonymously() (*Principal, error) {
 }
 
 func (a attempt) byCertificate(ctx context.Context, authzid string) (*Principal, error) {
-	r := a.directory.refresh()
+	r := a.directory.current.Load()
 	if r.openTo(a.peer.Policy) {
 		return a.admitAnonymous(whileOpen), nil
 	}
@@ -97,7 +97,7 @@ func (a attempt) byCertificate(ctx context.Context, authzid string) (*Principal,
 }
 
 func (a attempt) byPassword(ctx context.Context, authzid, name, password string) (*Principal, error) {
-	if a.directory.refresh().openTo(a.peer.Policy) {
+	if a.directory.current.Load().openTo(a.peer.Policy) {
 		return a.admitAnonymous(whileOpen), nil
 	}
 	return a.byProof(ctx, authzid, name, func(v *verifier) bool { return v.accepts(password) })
@@ -129,7 +129,7 @@ func (a attempt) byProof(ctx context.Context, authzid, name string, proves func(
 func (r *roster) lookUp(name, authzid string) (*account, error) {
 	account := r.users[name]
 	if account == nil {
-		return nil, errNoSuchUser
+		return nil, ErrNoSuchUser
 	}
 	if authzid != "" && authzid != name {
 		return nil, errors.New("asked to act as " + quote(authzid))

@@ -75,7 +75,7 @@ func (v *verifier) accepts(password string) bool {
 // none it returns a decoy, which looks the same from outside, costs the same to
 // check, and accepts nothing.
 func (r *roster) verifierFor(name string) *verifier {
-	mac := hmac.New(sha256.New, r.decoyKey)
+	mac := hmac.New(sha256.New, r.stored.DecoyKey)
 	mac.Write([]byte(name))
 	decoy := &verifier{Salt: mac.Sum(nil)[:saltSize], Iterations: iterations, StoredKey: randomBytes(keySize), ServerKey: randomBytes(keySize)}
 	if a := r.users[name]; a != nil && a.verifier != nil {

@@ -36,7 +36,7 @@ func (p *Principal) Removed() bool {
 // May reports whether the principal has a right over a name. It takes no lock
 // and does not allocate.
 //
-// It follows changes to the users within a second. A removed user has no
+// It follows changes to the users at once. A removed user has no
 // rights, even if the name is later given to a new user, and nor has a client
 // that got in only because there were no users, once there are.
 func (p *Principal) May(right Right, name string) bool {

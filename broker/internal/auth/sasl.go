@@ -22,7 +22,7 @@ const maxResponseSize = 4096
 
 // Mechanisms returns the SASL mechanisms to offer a peer, best first.
 func (d *Directory) Mechanisms(peer Peer) []string {
-	r := d.refresh()
+	r := d.current.Load()
 	open := r.openTo(peer.Policy)
 	var offer []string
 	if peer.Certificate != nil {
@@ -117,7 +117,7 @@ func (e *Exchange) plain(response string) (*Principal, error) {
 	if parts := strings.SplitN(response, "\x00", 3); len(parts) == 3 {
 		return e.byPassword(e.ctx, parts[0], parts[1], parts[2])
 	}
-	if e.directory.refresh().openTo(e.peer.Policy) {
+	if e.directory.current.Load().openTo(e.peer.Policy) {
 		return e.admitAnonymous(whileOpen), nil
 	}
 	// There is no telling which part is the password, so none is logged.
@@ -129,7 +129,7 @@ func (e *Exchange) scramFirst(response string) ([]byte, error) {
 		return nil, e.refuse(e.ctx, "", fmt.Errorf("SCRAM message over %d bytes", maxResponseSize))
 	}
 	server, err := scram.SHA256.NewServer(func(name string) (scram.StoredCredentials, error) {
-		e.shown = e.directory.refresh().verifierFor(name)
+		e.shown = e.directory.current.Load().verifierFor(name)
 		return e.shown.credentials(), nil
 	})
 	if err != nil {
@@ -145,7 +145,6 @@ func (e *Exchange) scramFirst(response string) ([]byte, error) {
 
 func (e *Exchange) scramFinal(response string) ([]byte, *Principal, error) {
 	var signature string
-	e.directory.refresh()
 	p, err := e.byProof(e.ctx, e.scram.AuthzID(), e.scram.Username(), func(current *verifier) bool {
 		var err error
 		signature, err = e.scram.Step(response)

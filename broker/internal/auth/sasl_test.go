@@ -38,9 +38,9 @@ func TestMechanisms(t *testing.T) {
 
 func TestOneStepLogins(t *testing.T) {
 	none, some := newFixture(t), newFixture(t, "ann", "bob")
-	must(t, Add(some.dir, "device", "", allRights()))
-	must(t, Add(some.dir, "emoji", "🔑", allRights()))
-	must(t, Add(some.dir, "accent", "caf\u00e9", allRights()))
+	must(t, some.put(Add, "device", "", allRights()))
+	must(t, some.put(Add, "emoji", "🔑", allRights()))
+	must(t, some.put(Add, "accent", "caf\u00e9", allRights()))
 	for _, c := range []struct {
 		f                   fixture
 		peer                Peer
@@ -120,7 +120,7 @@ func TestAbsentInitialResponse(t *testing.T) {
 func TestSCRAM(t *testing.T) {
 	for _, c := range []struct {
 		name, password, authzid string
-		meanwhile               func(dir string) error
+		meanwhile               func(fixture) error
 		want                    error
 	}{
 		{name: "ann", password: "secret"},
@@ -128,8 +128,8 @@ func TestSCRAM(t *testing.T) {
 		{name: "ann", password: "secret", authzid: "a=b,c", want: errLoginFailed},
 		{name: "ann", password: "wrong", want: errLoginFailed},
 		{name: "eve", password: "secret", want: errLoginFailed},
-		{"ann", "secret", "", func(dir string) error { return Replace(dir, "ann", "new", Rights{}) }, errLoginFailed},
-		{"ann", "secret", "", func(dir string) error { return Remove(dir, "ann") }, errLoginFailed},
+		{"ann", "secret", "", func(f fixture) error { return f.put(Replace, "ann", "new", Rights{}) }, errLoginFailed},
+		{"ann", "secret", "", func(f fixture) error { return f.Apply(Removal("ann")) }, errLoginFailed},
 	} {
 		f := newFixture(t, "ann", "a=b,c")
 		client, err := scram.SHA256.NewClient(c.name, c.password, c.authzid)
@@ -142,7 +142,7 @@ func TestSCRAM(t *testing.T) {
 		proof, err := conversation.Step(string(challenge))
 		must(t, err)
 		if c.meanwhile != nil {
-			must(t, c.meanwhile(f.dir))
+			must(t, c.meanwhile(f))
 		}
 		signature, _, err := e.Step([]byte(proof))
 		wantError(t, err, c.want)
@@ -167,10 +167,9 @@ func TestUnknownUsersHaveLastingSalts(t *testing.T) {
 		return factors
 	}
 	eve := salt(f.Directory, "eve")
-	must(t, Add(f.dir, "bob", "secret", Rights{}))
-	restarted, err := Open(f.dir, zap.NewNop())
+	must(t, f.put(Add, "bob", "secret", Rights{}))
+	restarted, err := Open(f.store, zap.NewNop())
 	must(t, err)
-	defer restarted.Close()
 	if again, other, known := salt(restarted, "eve"), salt(restarted, "mal"), salt(restarted, "ann"); again != eve || other == eve || len(known) != len(eve) {
 		t.Errorf("eve has %s and then %s; mal has %s; ann has %s", eve, again, other, known)
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,86 +13,130 @@ import (
 
 const maxNameSize = 255
 
-// Errors of [Add], [Replace] and [Remove], for use with [errors.Is].
+// The ways in which a sound [Request] can fail to fit the users, for use with [errors.Is].
 var (
-	errUserExists = errors.New("user already exists")
-	errNoSuchUser = errors.New("no such user")
+	ErrUserExists = errors.New("user already exists")
+	ErrNoSuchUser = errors.New("no such user")
 )
 
-// A User is what [List] tells of a user.
+// A User is what may be told of a user. Its name and patterns hold no control
+// characters, so they are safe to print.
 type User struct {
 	Name        string `json:"name"`
 	HasPassword bool   `json:"has_password"`
 	Rights      Rights `json:"rights"`
 }
 
-// Add adds a user to the data folder dir, which it creates if need be. A user
-// with an empty password can log in only by client certificate. If the name is
-// taken the error is errUserExists.
-func Add(dir, name, password string, rights Rights) error {
-	return put(dir, name, password, rights, false)
+type storedUser struct {
+	Name string `json:"name"`
+	// ID tells this user from an earlier one of the same name.
+	ID       string    `json:"id"`
+	Verifier *verifier `json:"scram_sha_256,omitempty"`
+	Rights   Rights    `json:"rights"`
 }
 
-// Replace is like [Add], but overwrites the password and rights of an existing
-// user. That user's open connections go on under the new rights; to cut them
-// off, [Remove] the user first.
-func Replace(dir, name, password string, rights Rights) error {
-	return put(dir, name, password, rights, true)
+// A list is all the users of a broker.
+type list struct {
+	// DecoyKey derives the salts shown for unknown users. It is stored so that
+	// they survive a restart, as real salts do.
+	DecoyKey []byte       `json:"decoy_key"`
+	Users    []storedUser `json:"users"`
 }
 
-func put(dir, name, password string, rights Rights, overwrite bool) error {
-	u := storedUser{Name: name, ID: rand.Text(), Rights: rights}
-	if err := u.validate(); err != nil {
-		return err
+func newList() *list { return &list{DecoyKey: randomBytes(keySize), Users: []storedUser{}} }
+
+// A Request is a change to one user. The zero value changes nothing, and so only lists
+// the users. It never holds a password.
+type Request struct {
+	Action Action     `json:"action"`
+	User   storedUser `json:"user"`
+}
+
+// An Action is what a [Request] does.
+type Action string
+
+// The actions.
+const (
+	Add Action = "add"
+	// Replace overwrites a user, or adds one. Open connections go on under the new rights.
+	Replace Action = "replace"
+	Remove  Action = "remove"
+)
+
+// NewRequest checks its arguments and hashes the password. A user with an empty
+// password can log in only by client certificate.
+func NewRequest(action Action, name, password string, rights Rights) (r Request, err error) {
+	r = Request{action, storedUser{Name: name, ID: rand.Text(), Rights: rights}}
+	if err := r.User.validate(); err != nil {
+		return Request{}, err
 	}
 	if password != "" {
-		var err error
-		if u.Verifier, err = newVerifier(password); err != nil {
-			return err
-		}
+		r.User.Verifier, err = newVerifier(password)
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("create the data folder: %w", err)
-	}
-	return updateFile(dir, func(f *file) error {
-		switch i := f.index(name); {
-		case i < 0:
-			f.Users = append(f.Users, u)
-		case overwrite:
-			u.ID = f.Users[i].ID
-			f.Users[i] = u
-		default:
-			return fmt.Errorf("%w: %s", errUserExists, quote(name))
-		}
-		return nil
-	})
+	return r, err
 }
 
-// Remove removes a user. If there is none the error is errNoSuchUser.
-func Remove(dir, name string) error {
-	return updateFile(dir, func(f *file) error {
-		i := f.index(name)
-		if i < 0 {
-			return fmt.Errorf("%w: %s", errNoSuchUser, quote(name))
-		}
-		f.Users = slices.Delete(f.Users, i, i+1)
-		return nil
-	})
+// Removal returns the request that removes a user.
+func Removal(name string) Request { return Request{Remove, storedUser{Name: name}} }
+
+// after returns the list that a request makes of l.
+func (l *list) after(r Request) (*list, error) {
+	users, u := slices.Clone(l.Users), r.User
+	i := slices.IndexFunc(users, func(old storedUser) bool { return old.Name == u.Name })
+	switch {
+	case r.Action == Remove && i < 0:
+		return nil, fmt.Errorf("%w: %s", ErrNoSuchUser, quote(u.Name))
+	case r.Action == Remove:
+		users = slices.Delete(users, i, i+1)
+	case r.Action != Add && r.Action != Replace:
+		return nil, fmt.Errorf("this broker cannot %s a user: upgrade it", quote(string(r.Action)))
+	case i < 0:
+		users = append(users, u)
+	case r.Action == Add:
+		return nil, fmt.Errorf("%w: %s", ErrUserExists, quote(u.Name))
+	default:
+		u.ID = users[i].ID
+		users[i] = u
+	}
+	next := &list{l.DecoyKey, users}
+	return next, next.validate()
 }
 
-// List returns the users in order of name. Names and patterns hold no control
-// characters, so they are safe to print.
-func List(dir string) ([]User, error) {
-	f, err := readFile(dir)
-	if err != nil {
-		return nil, err
-	}
-	users := make([]User, len(f.Users))
-	for i, u := range f.Users {
+// describe returns the users in order of name.
+func (l *list) describe() []User {
+	users := make([]User, len(l.Users))
+	for i, u := range l.Users {
 		users[i] = User{Name: u.Name, HasPassword: u.Verifier != nil, Rights: u.Rights}
 	}
 	slices.SortFunc(users, func(a, b User) int { return strings.Compare(a.Name, b.Name) })
-	return users, nil
+	return users
+}
+
+func (l *list) validate() error {
+	if len(l.DecoyKey) != keySize {
+		return fmt.Errorf("decoy_key is not %d bytes long", keySize)
+	}
+	seen := make(map[string]bool, len(l.Users))
+	for _, u := range l.Users {
+		if err := u.validate(); err != nil {
+			return err
+		}
+		if seen[u.Name] {
+			return fmt.Errorf("user %s appears twice", quote(u.Name))
+		}
+		seen[u.Name] = true
+	}
+	return nil
+}
+
+func (u *storedUser) validate() error {
+	if err := validateName(u.Name); err != nil {
+		return err
+	}
+	if u.Verifier != nil && !u.Verifier.wellFormed() {
+		return fmt.Errorf("the password hash of user %s is malformed", quote(u.Name))
+	}
+	return u.Rights.validate()
 }
 
 func validateName(name string) error {

@@ -32,18 +32,31 @@ func wantError(t testing.TB, got, want error) {
 	}
 }
 
+func put(dir string, action Action, name, password string, rights Rights) error {
+	r, err := NewRequest(action, name, password, rights)
+	if err == nil {
+		_, err = Submit(dir, r)
+	}
+	return err
+}
+
+func remove(dir, name string) error {
+	_, err := Submit(dir, Removal(name))
+	return err
+}
+
 func TestAddReplaceRemoveList(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
 	orders := Rights{Send: []string{"orders.*"}}
-	must(t, Add(dir, "zoë", "first secret", allRights()))
-	must(t, Add(dir, "device", "", orders))
-	must(t, Add(dir, "temp", "x", Rights{}))
-	wantError(t, Add(dir, "device", "x", allRights()), errUserExists)
-	must(t, Replace(dir, "zoë", "second secret", orders))
-	must(t, Remove(dir, "temp"))
-	wantError(t, Remove(dir, "temp"), errNoSuchUser)
+	must(t, put(dir, Add, "zoë", "first secret", allRights()))
+	must(t, put(dir, Add, "device", "", orders))
+	must(t, put(dir, Add, "temp", "x", Rights{}))
+	wantError(t, put(dir, Add, "device", "x", allRights()), ErrUserExists)
+	must(t, put(dir, Replace, "zoë", "second secret", orders))
+	must(t, remove(dir, "temp"))
+	wantError(t, remove(dir, "temp"), ErrNoSuchUser)
 
-	got, err := List(dir)
+	got, err := Submit(dir, Request{})
 	must(t, err)
 	if diff := cmp.Diff([]User{{"device", false, orders}, {"zoë", true, orders}}, got); diff != "" {
 		t.Error(diff)
@@ -74,7 +87,7 @@ func TestAddRefusesBadInput(t *testing.T) {
 		{"a", strings.Repeat("x", 1025), "*", "1024 bytes"},
 		{"a", "x", "", "pattern"},
 	} {
-		err := Add(t.TempDir(), c.name, c.password, Rights{Define: []string{c.pattern}})
+		err := put(t.TempDir(), Add, c.name, c.password, Rights{Define: []string{c.pattern}})
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want an error with %q", err, c.want)
 		}
@@ -87,13 +100,13 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range writers {
 		wg.Go(func() {
-			if err := Add(dir, fmt.Sprint("user", i), "", Rights{}); err != nil {
+			if err := put(dir, Add, fmt.Sprint("user", i), "", Rights{}); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	wg.Wait()
-	if users, err := List(dir); err != nil || len(users) != writers {
+	if users, err := Submit(dir, Request{}); err != nil || len(users) != writers {
 		t.Errorf("got %d users and error %v", len(users), err)
 	}
 }

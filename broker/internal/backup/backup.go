@@ -30,7 +30,7 @@ type Info struct {
 	Size  int64
 }
 
-// Write writes a backup of store, and of the users in dir. It has the whole copy
+// Write writes a backup of store, and of any users.json in dir. It has the whole copy
 // before its first write, so a later error is one of w, of ctx or of the disk.
 func Write(ctx context.Context, w io.Writer, store *persist.Store, dir string) error {
 	users, err := readUsers(dir)
@@ -57,7 +57,7 @@ func Write(ctx context.Context, w io.Writer, store *persist.Store, dir string) e
 // readUsers returns the users file, or nothing if there is none.
 func readUsers(dir string) ([]byte, error) {
 	// A restore would refuse a damaged one, and that is too late to find out.
-	if _, err := auth.List(dir); err != nil {
+	if _, _, err := auth.CheckFile(dir); err != nil {
 		return nil, err
 	}
 	content, err := os.ReadFile(filepath.Join(dir, auth.FileName))

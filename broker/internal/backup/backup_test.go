@@ -28,10 +28,13 @@ func ok(t *testing.T, err error) {
 func sample(t *testing.T, more func(*persist.Batch)) []byte {
 	t.Helper()
 	dir := t.TempDir()
+	ann, err := auth.NewRequest(auth.Add, "ann", "", auth.Rights{})
+	ok(t, err)
+	_, err = auth.Submit(dir, ann)
+	ok(t, err)
 	store, err := persist.Open(dir, persist.Options{}, nil)
 	ok(t, err)
 	defer store.Close()
-	ok(t, auth.Add(dir, "ann", "", auth.Rights{}))
 	var b persist.Batch
 	b.Put(1, record.KindNode, record.Encode(record.Node{ID: 1, Name: "q", Origin: record.Automatic}))
 	if more != nil {

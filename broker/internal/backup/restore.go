@@ -77,10 +77,6 @@ func (r *Restored) check(staging string, users []byte) (err error) {
 			return err
 		}
 	}
-	if r.Messages, err = inspect.Verify(staging); err != nil {
-		return err
-	}
-	list, err := auth.List(staging)
-	r.Users = len(list)
+	r.Messages, r.Users, err = inspect.Verify(staging)
 	return err
 }

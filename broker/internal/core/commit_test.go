@@ -39,7 +39,7 @@ func (r *rig) stageAll(txn *core.Txn, to string, drafts ...*draft) {
 func (r *rig) checkStore(messages int) {
 	r.t.Helper()
 	r.kill()
-	found, err := inspect.Verify(r.dir)
+	found, _, err := inspect.Verify(r.dir)
 	r.must(err)
 	if found != messages {
 		r.t.Errorf("the check found %d messages, want %d", found, messages)

@@ -68,8 +68,9 @@ type Core struct {
 	typeRecords     map[string]uint64
 	defaultsRecords map[string]uint64
 	files           map[string]appliedFile
-	narrowings      int     // how often a type has changed so that a valid message might not be
-	survey          *survey // of a definition that is being checked against the backlog
+	users           map[uint64][]byte // their records, by id
+	narrowings      int               // how often a type has changed so that a valid message might not be
+	survey          *survey           // of a definition that is being checked against the backlog
 	gates           []*gate
 
 	directory  directory

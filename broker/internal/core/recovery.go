@@ -72,6 +72,7 @@ func (r *recovery) connect() error {
 			c.suspect = run.Record.Suspect
 		}
 	}
+	c.users = r.Users
 	for _, f := range r.Files {
 		c.files[f.Record.Path] = appliedFile{f.ID, f.Record.SHA256}
 	}

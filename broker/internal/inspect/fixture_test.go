@@ -73,13 +73,18 @@ func newFixture(t *testing.T) *fixture {
 		c.send(address, name+"-2")
 	}
 	c.stop()
+	f.list(t)
+	return f
+}
+
+// list reads the records.
+func (f *fixture) list(t *testing.T) {
 	_, _, err := persist.Compact(f.dir) // so that each record is in the file once
 	check(t, err)
 	must(persist.Check(f.dir, func(id uint64, kind byte, data []byte) error {
 		f.records = append(f.records, stored{id, kind, bytes.Clone(data)})
 		return nil
 	}))(t)
-	return f
 }
 
 // find returns the first record of a kind that holds text.
@@ -98,7 +103,10 @@ func (f *fixture) without(t *testing.T, records ...stored) string {
 	editStore(t, dir, func(file []byte) {
 		for _, r := range records {
 			head := append(binary.AppendUvarint(binary.AppendUvarint(nil, r.id), uint64(len(r.data))), r.kind)
-			file[bytes.Index(file, slices.Concat(head, r.data))+len(head)] ^= 1
+			whole := slices.Concat(head, r.data)
+			for range bytes.Count(file, whole) { // a free page may hold a copy
+				file[bytes.Index(file, whole)+len(head)] ^= 1
+			}
 		}
 	})
 	return dir

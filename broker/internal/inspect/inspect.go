@@ -13,7 +13,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/persist"
 )
 
@@ -26,20 +25,20 @@ func Check(dir string, report io.Writer) (sound bool, err error) {
 	return p.sound(), p.write(report, "")
 }
 
-// Verify makes the checks of Check, and returns the number of messages in dir. Any
-// damage is an error.
-func Verify(dir string) (messages int, err error) {
+// Verify makes the checks of Check, and returns the number of messages and users in dir.
+// Any damage is an error.
+func Verify(dir string) (messages, users int, err error) {
 	p, err := examine(dir)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	if !p.sound() {
 		var report strings.Builder
 		p.writeFaults(&report)
 		p.writeCasualties(&report)
-		return 0, errors.New("it fails the checks of jpmq check:\n" + strings.TrimRight(report.String(), "\n"))
+		return 0, 0, errors.New("it fails the checks of jpmq check:\n" + strings.TrimRight(report.String(), "\n"))
 	}
-	return p.unaffected, nil
+	return p.unaffected, p.users.count, nil
 }
 
 func examine(dir string) (*plan, error) {
@@ -48,7 +47,7 @@ func examine(dir string) (*plan, error) {
 		return nil, err
 	}
 	p := makePlan(inv)
-	_, p.usersErr = auth.List(dir)
+	p.judgeUsers()
 	if len(p.affected) == 0 {
 		return p, nil
 	}

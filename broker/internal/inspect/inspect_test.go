@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -206,5 +207,32 @@ func TestUsersGoAlong(t *testing.T) {
 	check(t, inspect.Salvage(f.dir, dir, &report))
 	if _, err := broker.Users(dir); err == nil {
 		t.Error("the salvage dropped the damaged users file, and so would let anyone in")
+	}
+}
+
+func TestALostUserLetsNobodyIn(t *testing.T) {
+	f := &fixture{dir: t.TempDir()}
+	b := must(broker.Start(broker.Config{DataDir: f.dir}))(t)
+	check(t, broker.AddUser(f.dir, "ada", "secret", broker.Rights{Send: []string{"*"}}))
+	check(t, broker.AddUser(f.dir, "bob", "secret", broker.Rights{}))
+	check(t, b.Close())
+	f.list(t)
+	ada, bob := f.find(t, record.KindUser, `"ada"`), f.find(t, record.KindUser, `"bob"`)
+
+	for want, lost := range map[string][]stored{"anonymous bob": {ada}, "anonymous": {ada, bob}} {
+		damaged := f.without(t, lost...)
+		if err := broker.AddUser(damaged, "cy", "", broker.Rights{}); !errors.Is(err, persist.ErrDamaged) {
+			t.Errorf("adding to a damaged store gives %v", err)
+		}
+		dir, report := salvage(t, damaged)
+		var names []string
+		for _, u := range must(broker.Users(dir))(t) {
+			if names = append(names, u.Name); u.Rights.Send != nil {
+				t.Errorf("%s has the rights %v", u.Name, u.Rights)
+			}
+		}
+		if got := strings.Join(names, " "); got != want || !strings.Contains(report, "jpmq user list") {
+			t.Errorf("the users are %q, want %q, and the report is:\n%s", got, want, report)
+		}
 	}
 }

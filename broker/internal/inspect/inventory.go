@@ -25,6 +25,7 @@ type inventory struct {
 	bodies      []body // ascending
 	entries     []entry
 	definitions []*definition
+	userNames   []string
 }
 
 type body struct {
@@ -77,6 +78,8 @@ func (inv *inventory) add(id uint64, kind byte, data []byte) error {
 		if err = d.decode(); err == nil {
 			inv.definitions = append(inv.definitions, d)
 		}
+	case record.KindUser:
+		err = inv.addUser(data)
 	case record.KindDedup:
 		_, err = record.DecodeDedup(data)
 	case record.KindSuperseded:

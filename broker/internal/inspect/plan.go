@@ -37,7 +37,7 @@ type casualty struct {
 // A plan is the diagnosis of a store, and what a salvage does about it.
 type plan struct {
 	*inventory
-	usersErr error
+	users usersVerdict
 
 	types, queues map[uint64]*definition // by number, flawed ones too
 	flawed        []*definition
@@ -70,7 +70,7 @@ func makePlan(inv *inventory) *plan {
 }
 
 func (p *plan) sound() bool {
-	return len(p.Damage)+len(p.flawed)+len(p.affected) == 0 && p.usersErr == nil
+	return len(p.Damage)+len(p.flawed)+len(p.affected) == 0 && p.users.fileErr == nil
 }
 
 func (p *plan) judgeDefinitions() {

@@ -84,8 +84,8 @@ func (p *plan) writeFaults(w io.Writer) {
 	for _, d := range p.flawed {
 		fmt.Fprintf(w, "  %s cannot be restored: %s\n", d.title, rootCause(d.flaw))
 	}
-	if p.usersErr != nil {
-		fmt.Fprintf(w, "  %v\n", p.usersErr)
+	if p.users.fileErr != nil {
+		fmt.Fprintf(w, "  %v\n", p.users.fileErr)
 	}
 }
 
@@ -162,6 +162,7 @@ func (p *plan) writeOutlook(w io.Writer) {
 	if p.RemovalsLost {
 		fmt.Fprintln(w, "The log of removals is damaged, so some of these messages may have been consumed already.")
 	}
+	p.users.writeOutlook(w)
 	if p.definitionsInDoubt() {
 		fmt.Fprintln(w, "After a salvage, apply your definitions again. jpmq serve will not skip the files that it applied before.")
 	}

@@ -99,7 +99,8 @@ func (p *plan) build(dir string) error {
 	})
 }
 
-// repair adds the shelters, and a new entry for each affected message that is intact.
+// repair adds the shelters, a new entry for each affected message that is intact, and
+// any user that keeps the broker closed.
 func (p *plan) repair(store *persist.Store, originals map[uint64][]byte) error {
 	batch := persist.Batch{Refusable: true}
 	id := store.LastID()
@@ -131,6 +132,9 @@ func (p *plan) repair(store *persist.Store, originals map[uint64][]byte) error {
 			e.Type = 0
 		}
 		batch.Put(id, record.KindEntry, e.Append(nil, id))
+	}
+	if p.users.closeDoor {
+		batch.Put(id+1, record.KindUser, auth.ClosedDoor())
 	}
 	done := make(chan error, 1)
 	store.Propose(&batch, func(err error) { done <- err })

@@ -8,7 +8,7 @@
 //  2. What is written between two flushes is atomic.
 //  3. A record is written only after [Journal.Admit] found room for it.
 //     So no batch is ever refused, and the store's reserve is left for erasures, which
-//     need no admission. A batch fails only if the store has stopped.
+//     need no admission, and for an import of a few users. A batch fails only if the store has stopped.
 //  4. A body is erased with the last entry that shares it.
 package journal
 

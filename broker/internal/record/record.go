@@ -26,6 +26,7 @@ const (
 	KindRun          byte = 10
 	KindUncommitted  byte = 11
 	KindDefaults     byte = 12
+	KindUser         byte = 13 // package auth encodes it
 )
 
 // A Type is a message type's definition. Entries name it by ID, which outlives

@@ -49,6 +49,7 @@ type rig struct {
 	store    *gatedStore
 	core     *core.Core
 	server   *server.Server
+	users    *auth.Directory
 	stop     func()
 }
 
@@ -93,17 +94,17 @@ func (r *rig) open() {
 	var err error
 	cfg.Core, err = core.Open(cfg.core)
 	check(t, err)
-	cfg.Users, err = auth.Open(r.dir, cfg.Log)
+	cfg.Users, err = auth.Open(cfg.Core, cfg.Log)
 	check(t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	s := server.New(cfg.Config)
 	s.Serve(l, auth.Policy{Loopback: true})
 	r.address, r.logs, r.store, r.core, r.server = l.Addr().String(), logs, store, cfg.Core, s
+	r.users = cfg.Users
 	r.stop = sync.OnceFunc(func() {
 		store.resume()
 		s.Close(nil)
-		cfg.Users.Close()
 		if err := cfg.Core.Close(); err != nil && store.failure == nil {
 			t.Error(err)
 		}
