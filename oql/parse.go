@@ -12,6 +12,7 @@ package oql
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/jpmq/jpmq/oql/internal/syntax"
@@ -76,6 +77,9 @@ func (e *Expr) ReadsClock() bool { return e.tree.ReadsClock }
 
 // HasParams reports whether e has a parameter that has no value yet.
 func (e *Expr) HasParams() bool { return len(e.tree.Params) > 0 }
+
+// TypeNames returns the texts that e tests @type against, with =, <> or IN.
+func (e *Expr) TypeNames() []string { return slices.Clone(e.tree.TypeNames) }
 
 // Order is a parsed OF, not yet checked against a type.
 type Order struct {

@@ -83,6 +83,9 @@ func (f *readFlags) read(browse bool) error {
 	if err != nil {
 		return err
 	}
+	if warning := receiver.Warning(); warning != "" {
+		notef("warning: %s", warning)
+	}
 
 	// A write to a full pipe cannot be cancelled, so it may have to be left behind.
 	printed := make(chan error, 1)

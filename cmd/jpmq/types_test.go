@@ -159,3 +159,22 @@ func TestALongReportIsCutToAFrame(t *testing.T) {
 	}
 	s.run(queues.String(), "define", "--dry-run", "-").shows("add queue q000", "\n(the rest does not fit in an AMQP frame)\n")
 }
+
+func TestAnUnknownTypeNameIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	o := startPayments(t)
+	const warning = `@type is compared with "Refnud", which is not a known type; did you mean "Refund"?`
+	for _, sp := range []string{"@type = 'Refnud'", "NOT ('Refnud' <> @TYPE)", "@type IN ('Ping', 'Refnud')"} {
+		o.run("", "browse", "payments", "--sp", sp).exits(0, warning).prints("")
+	}
+	o.run("", "receive", "payments", "--sp", "@type = $t", "--param", "t='Refnud'").exits(0, warning).prints("")
+	o.run("", "receive", "topic://news", "--create", "--sp", "@type = 'Refnud'").exits(0, warning)
+	if said := o.run("", "browse", "payments", "--sp", "@type = 'Payment' AND @type < 'Q'").exits(0).stderr; said != "" {
+		t.Errorf("a needless warning: %s", said)
+	}
+	if said := o.run("", "explain", "payments", "@type = 'Refnud'", "--http", o.http).exits(0).stdout; !strings.Contains(said, warning) {
+		t.Errorf("explain said:\n%s", said)
+	}
+	o.run("DEFINE VIEW v; FROM payments; SP @type = 'Refnud'; END; DEFINE QUEUE q; FROM events WHERE @type = 'Refnud'; END;", "define", "-").
+		exits(0, `in view "v", `+warning, `in queue "q", `+warning)
+}

@@ -29,10 +29,11 @@ type Question struct {
 
 // An Explanation answers a Question.
 type Explanation struct {
-	Type   string // of messages; empty for any
-	Terms  []Term
-	Sample *Appraisal
-	Plan   *Plan // nil for an Expression alone that no consumer could use
+	Type    string // of messages; empty for any
+	Terms   []Term
+	Sample  *Appraisal
+	Plan    *Plan  // nil for an Expression alone that no consumer could use
+	Warning string // of a likely mistake in the SP
 }
 
 // A Term is the expression, the SP, or one key of the OF.
@@ -169,6 +170,7 @@ func (x *explainer) compile(qn Question) (err error) {
 		return err
 	}
 	x.program, x.Type = program, cmp.Or(query.Type, x.Type)
+	x.Warning = x.from.Rules.Catalog.TypeNameWarning(x.by.AsAuthor(), x.own.Preds...)
 	if x.from.Def.Topic && (rules.Query{Preds: x.own.Preds}).ReadsClock() {
 		_, _, err := x.from.Rules.CompileFilter(query, x.from.Def) // which says why it cannot have NOW()
 		return err

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,6 +92,9 @@ func (a *api) explain(r *request) (any, error) {
 			p.Messages, p.Consumers = 0, 0
 		}
 		out.Plan = &planJSON{p.Strategy, reasons(p, hidden), p.View, p.Index, p.Messages, p.Building}
+		if x.Warning != "" {
+			out.Plan.Reasons = slices.Insert(out.Plan.Reasons, 0, "Warning: "+x.Warning)
+		}
 	}
 	return out, nil
 }

@@ -42,9 +42,9 @@ type transactionJSON struct {
 	Name       string `json:"name,omitempty"`
 	Connection uint64 `json:"connection"`
 	clientJSON
-	MayClose bool `json:"may_close"`
-	Since  time.Time   `json:"since"`
-	Queues []shareJSON `json:"queues"`
+	MayClose bool        `json:"may_close"`
+	Since    time.Time   `json:"since"`
+	Queues   []shareJSON `json:"queues"`
 }
 
 type shareJSON struct {

@@ -80,6 +80,15 @@ func (k *Consumer) Browsing() bool { return k.browsing }
 // Subscribed reports whether the consumer reads from a subscription.
 func (k *Consumer) Subscribed() bool { return k.queue.sub != nil }
 
+// Warning describes a likely mistake in the consumer's SP, or is empty. It does not need the lock.
+func (k *Consumer) Warning() string {
+	preds := k.query.Preds
+	if k.Subscribed() {
+		preds = k.queue.sub.query.Preds
+	}
+	return k.conn.core.Rules().Catalog.TypeNameWarning(k.conn.client.AsAuthor(), preds...)
+}
+
 // Node describes what the consumer reads from.
 func (k *Consumer) Node() NodeInfo { return k.queue.node.info() }
 

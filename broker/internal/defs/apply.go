@@ -75,6 +75,7 @@ func (ch *change) link() (*Catalog, error) {
 	}
 	ch.next.indexQueues()
 	ch.next.Latest, ch.next.LatestDefaults = ch.names(), inOrder(ch.defaults)
+	ch.warnOfTypeNames()
 	ch.next.Warnings = append(ch.warnOfAmbiguity(), ch.warnings...)
 	return ch.next, nil
 }

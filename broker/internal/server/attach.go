@@ -24,6 +24,9 @@ const (
 	capGlobal         codec.Symbol = "global"
 )
 
+// warningProperty tells, in our attach, of a likely mistake that is no reason to refuse the link.
+const warningProperty codec.Symbol = "jpmq:warning"
+
 // deleteOnClose is the one lifetime that temporary nodes have.
 var deleteOnClose = codec.Map{{Key: codec.Symbol("lifetime-policy"), Value: codec.Described{Descriptor: uint64(0x2b), Value: []any{}}}}
 
@@ -173,6 +176,10 @@ func (l *outLink) open(o options, reply *amqp.Attach) (err error) {
 		reply.OfferedCapabilities = []codec.Symbol{sharedSubscriptions}
 	}
 	describeNode(remote, reply, l.consumer.Node)
+	if warning := l.consumer.Warning(); warning != "" {
+		c.log.Warn("a receiver's SP may be mistaken", zap.String("link", clip(l.link.Name())), zap.String("reason", warning))
+		reply.Properties = append(reply.Properties, codec.Pair{Key: warningProperty, Value: warning})
+	}
 	reply.Source = &source
 	return nil
 }

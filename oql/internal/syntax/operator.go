@@ -1,6 +1,9 @@
 package syntax
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // The operators, loosest binding first:
 //
@@ -112,7 +115,12 @@ func (p *parser) test(x Node) Node {
 		if op == "!=" {
 			op = "<>"
 		}
-		return &Compare{At: at, Op: op, X: x, Y: p.value()}
+		y := p.value()
+		if op == "=" || op == "<>" {
+			p.noteTypeNames(x, y)
+			p.noteTypeNames(y, x)
+		}
+		return &Compare{At: at, Op: op, X: x, Y: y}
 	}
 	if p.accept("IS") {
 		not := p.accept("NOT")
@@ -127,7 +135,9 @@ func (p *parser) test(x Node) Node {
 	}
 	if p.accept("IN") {
 		p.expect("(", "a list in parentheses after IN")
-		return &In{At: at, Not: not, X: x, List: p.list()}
+		list := p.list()
+		p.noteTypeNames(x, list...)
+		return &In{At: at, Not: not, X: x, List: list}
 	}
 	if p.accept("MATCHES") {
 		return &Matches{At: at, Not: not, X: x, Pattern: p.value()}
@@ -180,4 +190,19 @@ func (p *parser) signed() Node {
 		}
 	}
 	return &Sign{At: sign.at, Op: sign.text, X: x}
+}
+
+// noteTypeNames records the texts among values, if x is @type.
+func (p *parser) noteTypeNames(x Node, values ...Node) {
+	envelope, ok := x.(*Envelope)
+	if !ok || len(envelope.Steps) != 1 || !strings.EqualFold(envelope.Steps[0].Text, "type") {
+		return
+	}
+	for _, v := range values {
+		if literal, ok := v.(*Literal); ok {
+			if name, ok := literal.Value.(string); ok {
+				p.text.TypeNames = append(p.text.TypeNames, name)
+			}
+		}
+	}
 }

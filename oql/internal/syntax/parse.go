@@ -17,6 +17,7 @@ type Text struct {
 	HasPaths   bool
 	ReadsClock bool     // it has a NOW() that Values does not replace
 	Params     []*Param // those that Values does not replace
+	TypeNames  []string // the texts that it tests @type against, with =, <> or IN
 }
 
 // Expression is a parsed expression or selector.

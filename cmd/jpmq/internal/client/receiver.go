@@ -48,6 +48,15 @@ func (c *Conn) Receiver(ctx context.Context, from Node, browse bool) (*Receiver,
 	return r, nil
 }
 
+// Warning returns what the broker finds doubtful about the link, if anything.
+func (r *Receiver) Warning() string {
+	r.conn.mu.Lock()
+	defer r.conn.mu.Unlock()
+	value, _ := r.wire.Remote().Properties.Get("jpmq:warning")
+	text, _ := value.(string)
+	return text
+}
+
 // Next returns the next message, or io.EOF if none is waiting and none comes within
 // wait. It never asks the broker for more than most messages, this one included.
 func (r *Receiver) Next(ctx context.Context, most int, wait time.Duration) (Message, error) {
