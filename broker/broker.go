@@ -83,7 +83,7 @@ func (b *Broker) openCore() (err error) {
 	limits := b.cfg.Limits
 	b.core, err = core.Open(core.Config{
 		OpenLog: func(replay journal.Replay) (_ journal.Log, err error) {
-			options := persist.Options{MaxSize: limits.StoreSize, OnCommit: b.metrics.ObserveCommit, LazyKind: record.KindBody}
+			options := persist.Options{MaxSize: limits.StoreSize, OnCommit: b.metrics.ObserveCommit, OnLog: b.noteLog, LazyKind: record.KindBody}
 			if b.store, err = persist.Open(b.cfg.DataDir, options, replay); err != nil {
 				return nil, err
 			}
@@ -100,6 +100,14 @@ func (b *Broker) openCore() (err error) {
 		b.onClose(b.core.Close)
 	}
 	return err
+}
+
+func (b *Broker) noteLog(present bool) {
+	if present {
+		b.log.Info("the store has its log again")
+		return
+	}
+	b.log.Warn("the store has no room for its log, so it confirms more slowly; free some of the disk, raise --max-store-size, or run jpmq compact")
 }
 
 func (b *Broker) applyFiles() error {

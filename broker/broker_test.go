@@ -249,3 +249,21 @@ func TestSlowHandshakeAndSilenceAreCutOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoreWithoutItsLogIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	warnings := func(limit int64) int {
+		log, logs := observe()
+		ok(t, start(t, broker.Config{DataDir: dir, Logger: log, Limits: broker.Limits{StoreSize: limit}}).Close())
+		return logs.FilterMessageSnippet("no room for its log").Len()
+	}
+	if n := warnings(0); n != 0 {
+		t.Errorf("with no limit there were %d warnings", n)
+	}
+	file, err := os.Stat(filepath.Join(dir, "jpmq.db"))
+	ok(t, err)
+	if n := warnings(max(file.Size(), 1<<20)); n != 1 {
+		t.Errorf("with a file that takes up the limit there were %d warnings, want 1", n)
+	}
+}

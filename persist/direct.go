@@ -10,9 +10,7 @@ func (s *Store) commitDirect(waiting []proposal) int {
 	defer s.writerMu.Unlock()
 	defer s.wakeCheckpointer() // there may be something to compact
 	s.checkpointAll()
-	if s.log.Load() == nil && s.maxLog > 0 && time.Since(s.triedLog) > quietTime {
-		s.startLog()
-	}
+	s.retryLog()
 
 	var wanted demand
 	n := 0

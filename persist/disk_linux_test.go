@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -157,6 +158,8 @@ func TestAStoreWithoutRoomForALogGetsOneLater(t *testing.T) {
 	m := newModel(t, filepath.Join(disk, "store"), Options{}, 1)
 	must(t, m.Close())
 	release := fillDisk(t, disk)
+	var heard []bool
+	m.options.OnLog = func(present bool) { heard = append(heard, present) }
 	m.open(m.dir)
 	must(t, m.offer(10, 100))
 	wantFiles(t, m.dir, fileName)
@@ -167,6 +170,9 @@ func TestAStoreWithoutRoomForALogGetsOneLater(t *testing.T) {
 	must(t, m.offer(10, 100))
 	wantFiles(t, m.dir, fileName, logName)
 	m.crash()
+	if !slices.Equal(heard, []bool{false, true}) {
+		t.Errorf("OnLog heard %v", heard)
+	}
 }
 
 func TestExportAndImportOnASmallDisk(t *testing.T) {

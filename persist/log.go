@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/jpmq/jpmq/internal/wal"
-
 	"github.com/jpmq/jpmq/internal/files"
+	"github.com/jpmq/jpmq/internal/wal"
 )
 
 // A store has a log only from Open until Close, or until the next Open after a crash. The
@@ -76,6 +75,24 @@ func (s *Store) startLog() {
 	}
 	next.setMark(log.Start())
 	s.commitOwn(nil, nil, next)
+}
+
+// retryLog tries again, now and then, to give a log to a store that started without one.
+// The caller holds writerMu.
+func (s *Store) retryLog() {
+	if s.log.Load() != nil || s.maxLog == 0 || time.Since(s.triedLog) <= quietTime {
+		return
+	}
+	s.startLog()
+	if s.log.Load() != nil && s.Err() == nil {
+		s.reportLog(true)
+	}
+}
+
+func (s *Store) reportLog(present bool) {
+	if s.onLog != nil {
+		s.onLog(present)
+	}
 }
 
 // endLog moves all that the log holds to the file, and removes it. If the store has

@@ -28,6 +28,9 @@ type Options struct {
 	// OnCommit, if set, hears of each commit of proposals: how many records it wrote
 	// or deleted, and how long it took with its sync. It must not block.
 	OnCommit func(records int, took time.Duration)
+	// OnLog, if set, hears when the store finds no room for its log, and so commits more
+	// slowly, and when it has made one after all. It must not block.
+	OnLog func(present bool)
 	// LazyKind, from 1 to 15, is a kind of record whose data the replay does not need. Open
 	// may then give it none, and leave a long record of that kind unchecked until it is read.
 	LazyKind byte
@@ -63,6 +66,7 @@ type Store struct {
 	lastID atomic.Uint64
 
 	onCommit func(records int, took time.Duration)
+	onLog    func(present bool)
 
 	log         atomic.Pointer[wal.Log] // nil while there is no room for one
 	maxLog      int64                   // in bytes
@@ -142,6 +146,9 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 		_ = s.closeFiles()
 		return nil, err
 	}
+	if s.log.Load() == nil {
+		s.reportLog(false)
+	}
 	s.lock = lock
 	s.space.grow(0) // own the reserve before anything else fills the disk
 	s.start()
@@ -152,7 +159,7 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 // any log that it names. The caller must start the store.
 func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
 	s := &Store{
-		dir: filepath.Dir(path), logger: new(abortLogger), onCommit: o.OnCommit,
+		dir: filepath.Dir(path), logger: new(abortLogger), onCommit: o.OnCommit, onLog: o.OnLog,
 		checkpointerWake: make(chan struct{}, 1), drained: make(chan struct{}), failed: make(chan struct{}),
 	}
 	s.file, err = os.OpenFile(path, os.O_RDWR, 0)
