@@ -15,7 +15,7 @@ const defaultHTTP = "127.0.0.1:8672"
 
 // apiFlags is embedded by the commands that use a broker's HTTP API.
 type apiFlags struct {
-	HTTP string `group:"Connection" name:"http" env:"JPMQ_HTTP" placeholder:"ADDRESS" help:"The broker's HTTP API, as [http[s]://][USER[:PASSWORD]@]HOST:PORT. The password may be in JPMQ_PASSWORD instead. Default: 127.0.0.1:8672."`
+	HTTP brokerAddress `group:"Connection" name:"http" env:"JPMQ_HTTP" placeholder:"ADDRESS" help:"The broker's HTTP API, as [http[s]://][USER[:PASSWORD]@]HOST:PORT. The password may be in JPMQ_PASSWORD instead. Default: 127.0.0.1:8672."`
 	transportFlags
 }
 
@@ -25,7 +25,7 @@ func (f *apiFlags) client() (*admin.Client, error) {
 		return nil, err
 	}
 	return admin.New(admin.Config{
-		Address: cmp.Or(f.HTTP, defaultHTTP), Password: os.Getenv("JPMQ_PASSWORD"),
+		Address: cmp.Or(string(f.HTTP), defaultHTTP), Password: os.Getenv("JPMQ_PASSWORD"),
 		TLS: security, Timeout: time.Duration(f.Timeout),
 	})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -115,7 +114,7 @@ func (c *benchCmd) Run() error {
 	}
 	result, err := load.Run(ctx, c.Mode, load.Options{
 		Broker: client.Config{
-			URL: cmp.Or(c.URL, defaultURL), Password: os.Getenv("JPMQ_PASSWORD"),
+			URL: c.url(), Password: os.Getenv("JPMQ_PASSWORD"),
 			TLS: security, Timeout: time.Duration(c.Timeout),
 		},
 		Queue: c.Queue, Count: c.Count, Duration: c.Duration, Rate: c.Rate,

@@ -114,14 +114,12 @@ func TestAConfirmedCommandTouchesOnlyWhatItShowed(t *testing.T) {
 	o.onTerminal(meanwhile(func() { o.post("bids", bid(6, 1)) }), "drop", "bids", "--discard").exits(0, `dropped queue "bids" and its 4 messages`)
 }
 
-// The move is held on its way to the broker, so that the test does not depend on its speed.
-func TestAConfirmedMoveStopsOnCtrlC(t *testing.T) {
-	t.Parallel()
-	o := startOperated(t, "DEFINE QUEUE archive; END;")
+// stalled returns an operator whose move is held on its way to the broker until it is cancelled,
+// so that no test depends on its speed. Once progress has been shown, it calls interrupt.
+func (o operator) stalled(interrupt func()) operator {
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: o.http})
 	cancelled := make(chan struct{})
 	var posts, polls atomic.Int32
-	terminal := make(chan io.Writer, 1)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodPost && posts.Add(1) == 2:
@@ -131,7 +129,7 @@ func TestAConfirmedMoveStopsOnCtrlC(t *testing.T) {
 			}
 		case r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/plans/"):
 			if polls.Add(1) == 2 {
-				must(io.WriteString(<-terminal, ctrlC))
+				interrupt()
 			}
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, `{"total": 6, "done": 2}`)
@@ -141,10 +139,31 @@ func TestAConfirmedMoveStopsOnCtrlC(t *testing.T) {
 		}
 		forward.ServeHTTP(w, r)
 	}))
-	t.Cleanup(proxy.Close)
-
+	o.Cleanup(proxy.Close)
 	proxied := o
 	proxied.http = proxy.URL
+	return proxied
+}
+
+func TestAMoveWithYesStopsOnCtrlC(t *testing.T) {
+	t.Parallel()
+	o := startOperated(t, "DEFINE QUEUE archive; END;")
+	running := make(chan *process, 1)
+	proxied := o.stalled(func() { _ = (<-running).Process.Signal(os.Interrupt) })
+	move := o.start("move", "orders", "--to", "archive", "--yes", "--http", proxied.http)
+	running <- move
+	said := move.finish().exits(130, "2 moved so far").stdout
+	if want := `moved 0 messages from "orders" to "archive"; stopped with 6 left in place` + "\n"; said != want {
+		t.Errorf("got %q, want %q", said, want)
+	}
+	o.holds("orders", 6)
+}
+
+func TestAConfirmedMoveStopsOnCtrlC(t *testing.T) {
+	t.Parallel()
+	o := startOperated(t, "DEFINE QUEUE archive; END;")
+	terminal := make(chan io.Writer, 1)
+	proxied := o.stalled(func() { must(io.WriteString(<-terminal, ctrlC)) })
 	proxied.atKeyboard(func(keyboard io.Writer) {
 		must(io.WriteString(keyboard, "y\n"))
 		terminal <- keyboard

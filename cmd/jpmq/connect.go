@@ -8,8 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
 )
@@ -18,7 +21,7 @@ const defaultURL = "amqp://127.0.0.1:5672"
 
 // connectionFlags is embedded by the commands that talk AMQP to a broker.
 type connectionFlags struct {
-	URL string `group:"Connection" env:"JPMQ_URL" placeholder:"URL" help:"The broker, as amqp, amqps, ws or wss://[USER[:PASSWORD]@]HOST[:PORT]. The password may be in JPMQ_PASSWORD instead. Default: amqp://127.0.0.1:5672."`
+	URL brokerAddress `group:"Connection" env:"JPMQ_URL" placeholder:"URL" help:"The broker, as amqp, amqps, ws or wss://[USER[:PASSWORD]@]HOST[:PORT]. The password may be in JPMQ_PASSWORD instead. Default: amqp://127.0.0.1:5672."`
 	transportFlags
 }
 
@@ -30,13 +33,15 @@ type transportFlags struct {
 	Timeout positiveTime `group:"Connection" default:"10s" help:"Give up on a broker that is silent for this long."`
 }
 
+func (f *connectionFlags) url() string { return cmp.Or(string(f.URL), defaultURL) }
+
 func (f *connectionFlags) dial(ctx context.Context) (*client.Conn, error) {
 	security, err := f.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
 	return client.Dial(ctx, client.Config{
-		URL: cmp.Or(f.URL, defaultURL), Password: os.Getenv("JPMQ_PASSWORD"),
+		URL: f.url(), Password: os.Getenv("JPMQ_PASSWORD"),
 		TLS: security, Timeout: time.Duration(f.Timeout),
 	})
 }
@@ -68,6 +73,19 @@ func loadTLS(side client.Side, caFile, certFile, keyFile string) (*tls.Config, e
 		cfg.Certificates = []tls.Certificate{certificate}
 	}
 	return cfg, nil
+}
+
+// A brokerAddress may be left out, but not left empty: --url "$STAGING" with no such
+// variable must not reach the broker at the default address.
+type brokerAddress string
+
+// AfterApply checks only the command line, since an empty JPMQ_URL or JPMQ_HTTP counts as unset.
+func (a brokerAddress) AfterApply(ctx *kong.Context, path *kong.Path) error {
+	given := slices.Contains(ctx.Path, path)
+	if given && strings.TrimSpace(string(a)) == "" {
+		return fmt.Errorf("--%s: must not be empty; leave it out for the default address", path.Flag.Name)
+	}
+	return nil
 }
 
 // A nonBlank is a flag or argument that may be left out, but not left empty: a shell

@@ -75,7 +75,7 @@ func main() {
 	os.Exit(run(os.Args[1:]))
 }
 
-func run(args []string) int {
+func parse(args []string) (*kong.Context, error) {
 	parser := kong.Must(&commands{},
 		kong.Name("jpmq"),
 		kong.Description("An AMQP 1.0 broker whose queues know their messages' types, and order and select by content."),
@@ -83,7 +83,11 @@ func run(args []string) int {
 		kong.WithHyphenPrefixedParameters(true), // as in --priority -1 and --of -price
 		limitDefaults(),
 	)
-	ctx, err := parser.Parse(customary(args))
+	return parser.Parse(customary(args))
+}
+
+func run(args []string) int {
+	ctx, err := parse(args)
 	if err != nil {
 		notef("jpmq: %s\nRun %q for usage.", urlPassword.ReplaceAllString(err.Error(), "$1:***@"), helpCommand(err))
 		return exitUsage

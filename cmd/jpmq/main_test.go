@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -205,6 +206,25 @@ func TestUsage(t *testing.T) {
 	s.run("", "receive", "q", "--wait", "-1s").exits(2, "--wait")
 	s.run("", "send", "q", "--priority", "NaN").exits(2, "finite")
 	s.run("", "send", "q", exampleOrders, "missing\x1b.json").exits(1, `missing\u001b.json`)
+}
+
+// These only parse, so that nothing can reach a broker at a default address.
+func TestAnEmptyAddressIsAnErrorOnlyInAFlag(t *testing.T) {
+	t.Setenv("JPMQ_URL", "")
+	t.Setenv("JPMQ_HTTP", "")
+	for command, flag := range map[string]string{"receive q": "--url", "bench": "--url", "purge q": "--http", "gen go T": "--http"} {
+		args := strings.Fields(command)
+		for _, blank := range [][]string{{flag, ""}, {flag, " "}, {flag + "="}} {
+			if _, err := parse(slices.Concat(args, blank)); err == nil || !strings.Contains(err.Error(), flag+": must not be empty") {
+				t.Errorf("%s %q: got %v", command, blank, err)
+			}
+		}
+		for _, fine := range [][]string{nil, {flag, "somewhere"}} {
+			if _, err := parse(slices.Concat(args, fine)); err != nil {
+				t.Errorf("%s %q: %v", command, fine, err)
+			}
+		}
+	}
 }
 
 func TestUsageErrorsHidePasswords(t *testing.T) {

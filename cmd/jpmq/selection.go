@@ -47,7 +47,7 @@ func (f *selectionFlags) apply(a action) error {
 	if err != nil {
 		return err
 	}
-	selection := admin.Selection{Type: string(f.Type), SP: string(f.SP), OF: string(f.OF), Limit: int(f.Count), DryRun: !f.Yes || f.DryRun}
+	selection := admin.Selection{Type: string(f.Type), SP: string(f.SP), OF: string(f.OF), Limit: int(f.Count), DryRun: true}
 	for _, id := range f.IDs {
 		selection.IDs = append(selection.IDs, string(id))
 	}
@@ -64,20 +64,27 @@ func (f *selectionFlags) apply(a action) error {
 	if err := call(selection); err != nil {
 		return err
 	}
-	var stopped error
 	// With nothing to do there is nothing to ask, but a script must learn at once that it needs --yes.
-	if f.mustAsk() && (tally.value.Done > 0 || !isTerminal(os.Stdin)) {
+	ask := f.mustAsk() && (tally.value.Done > 0 || !isTerminal(os.Stdin))
+	if ask {
 		if err := confirm(broker, refusals(tally.value)+f.summary("would "+a.verb, a, tally.value)); err != nil {
 			return err
 		}
-		plan := tally.value.Plan
-		if plan == "" {
-			return errNoPlan
-		}
+	}
+	// Even under --yes the work goes by a plan, since only a plan shows its progress and can be stopped.
+	var stopped error
+	switch plan := tally.value.Plan; {
+	case f.DryRun || !f.Yes && !ask:
+	case plan != "":
 		stopped, err = followPlan(broker, plan, a.past, func() error { return call(admin.Selection{Plan: plan}) })
-		if err != nil {
-			return err
-		}
+	case ask:
+		err = errNoPlan
+	default: // a broker from before plans
+		selection.DryRun = false
+		err = call(selection)
+	}
+	if err != nil {
+		return err
 	}
 
 	did := a.past
