@@ -114,7 +114,7 @@ func checkFeatureTable(t *testing.T, passed [][]bool) {
 		}
 		rows = append(rows, row)
 	}
-	checkPage(t, "features", table(rows))
+	checkPage(t, "../docs/clients.md", "features", table(rows))
 }
 
 // A misspelt name would leave a client's entry without effect.

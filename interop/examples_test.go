@@ -10,10 +10,11 @@ import (
 )
 
 // exampleBroker starts a broker with the examples' definitions and orders, as docs/clients.md says to.
-func exampleBroker(t *testing.T) *broker {
+func exampleBroker(t *testing.T, more ...string) *broker {
 	t.Helper()
 	needJPMQ(t)
-	b := ownBroker(t, t.TempDir(), "../examples/orders.jpmq", "../examples/clients/invoices.jpmq")
+	definitions := append([]string{"../examples/orders.jpmq", "../examples/clients/invoices.jpmq"}, more...)
+	b := ownBroker(t, t.TempDir(), definitions...)
 	output(t, jpmq(), "send", "orders", "../examples/orders.jsonl", "--url", b.url())
 	return b
 }
@@ -28,6 +29,10 @@ func wantIDs(t *testing.T, printed, want string) {
 	if got := strings.Join(ids, " "); got != want {
 		t.Errorf("got the orders %q, want %q, in:\n%s", got, want, printed)
 	}
+}
+
+func invoice(order int, total float64) value {
+	return compound("map", str("order_id"), scalar("long", order), str("total"), scalar("double", total))
 }
 
 func TestExamples(t *testing.T) {
@@ -55,7 +60,7 @@ func TestTransactionExamples(t *testing.T) {
 			wantIDs(t, output(t, jpmq(), "browse", "orders", "--url", b.url()), "1005 1002 1006 1003 1001")
 
 			invoices := trial{t, goAMQP, b}.connect().receiver("invoices")
-			want := compound("map", str("order_id"), scalar("long", 1004), str("total"), scalar("double", 249))
+			want := invoice(1004, 249)
 			if got := invoices.receive().Body; !got.Equal(want) {
 				t.Errorf("the invoice is %v, want %v", got, want)
 			}
@@ -87,20 +92,22 @@ func TestGoHelperExample(t *testing.T) {
 	wantOutput(t, output(t, jpmq(), "browse", "invoices", "--url", b.url()), `{"order_id":1004,"total":249}`+"\n")
 }
 
-// TestPageShowsExamples holds docs/clients.md to the files in examples/clients.
-func TestPageShowsExamples(t *testing.T) {
-	languages := map[string]string{".go": "go", ".py": "python", ".js": "js", ".java": "java", ".c": "c"}
-	err := filepath.WalkDir("../examples/clients", func(path string, _ os.DirEntry, err error) error {
-		language, ok := languages[filepath.Ext(path)]
-		if err != nil || !ok {
+// TestPagesShowExamples holds the manual to the files in examples.
+func TestPagesShowExamples(t *testing.T) {
+	languages := map[string]string{".go": "go", ".py": "python", ".js": "js", ".java": "java", ".c": "c", ".jpmq": "sql"}
+	for _, topic := range []string{"clients", "frameworks", "tutorial"} {
+		err := filepath.WalkDir("../examples/"+topic, func(path string, _ os.DirEntry, err error) error {
+			name := strings.TrimPrefix(filepath.ToSlash(path), "../")
+			language, ok := languages[filepath.Ext(path)]
+			if err != nil || !ok || name == "examples/clients/invoices.jpmq" { // which is only linked to
+				return err
+			}
+			source, err := os.ReadFile(path)
+			checkPage(t, "../docs/"+topic+".md", name, fmt.Sprintf("[%s](../%[1]s)\n\n```%s\n%s```\n", name, language, source))
 			return err
+		})
+		if err != nil {
+			t.Fatal(err)
 		}
-		source, err := os.ReadFile(path)
-		name := strings.TrimPrefix(filepath.ToSlash(path), "../")
-		checkPage(t, name, fmt.Sprintf("[%s](../%[1]s)\n\n```%s\n%s```\n", name, language, source))
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 var (
 	tools    = flag.String("tools", "", "the folder that tools.sh installed the clients in; without it only go-amqp runs")
 	artemis  = flag.Bool("artemis", false, "test against the ActiveMQ Artemis under -tools")
-	update   = flag.Bool("update", false, "rewrite the generated parts of docs/clients.md")
+	update   = flag.Bool("update", false, "rewrite the generated parts of the manual")
 	patience = flag.Duration("patience", time.Minute, "how long any one step may take")
 )
 
@@ -53,7 +53,7 @@ func run(m *testing.M) (err error) {
 		shared, err = startArtemis(filepath.Join(dir, "open"), false)
 	} else {
 		binaries = dir
-		build := exec.Command("go", "build", "-o", dir, "../cmd/jpmq", "../examples/clients/go/...")
+		build := exec.Command("go", "build", "-o", dir, "../cmd/jpmq", "../examples/clients/go/...", "../examples/tutorial/...")
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("go build: %w\n%s", err, out)
 		}

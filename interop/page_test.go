@@ -9,12 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-const page = "../docs/clients.md"
-
 var pageLock sync.Mutex
 
-// checkPage compares a generated part of the page with want, or rewrites it under -update.
-func checkPage(t *testing.T, part, want string) {
+// checkPage compares a generated part of a page with want, or rewrites it under -update.
+func checkPage(t *testing.T, page, part, want string) {
 	t.Helper()
 	pageLock.Lock()
 	defer pageLock.Unlock()

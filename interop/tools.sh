@@ -12,6 +12,7 @@ cd "$(dirname "$0")/.."
 tools=$PWD/.tools/interop
 clients=interop/clients
 examples=examples/clients
+frameworks=examples/frameworks
 shipped=${PROTON_EXAMPLES:-/usr/share/proton/examples}
 
 # usable NAME NEEDS COMMAND... succeeds if COMMAND finds the toolchain of NAME.
@@ -81,7 +82,17 @@ install_spring() {
 build_spring() {
 	rm -rf "$tools/spring/classes"
 	javac --release 17 -encoding UTF-8 -Xlint:all,-classfile -Werror -parameters -cp "$tools/spring/lib/*" -d "$tools/spring/classes" \
-		-sourcepath $clients/java $clients/spring/*.java
+		-sourcepath $clients/java $clients/spring/*.java $frameworks/spring/*.java
+}
+
+install_camel() {
+	rm -rf "$tools/camel/lib"
+	maven camel dependency:copy-dependencies -DoutputDirectory="$tools/camel/lib"
+}
+
+build_camel() {
+	rm -rf "$tools/camel/classes"
+	javac --release 17 -encoding UTF-8 -Xlint:all,-classfile -Werror -cp "$tools/camel/lib/*" -d "$tools/camel/classes" $frameworks/camel/*.java
 }
 
 build_c() {
@@ -121,7 +132,11 @@ install() {
 	fi
 	if usable spring "JDK 17 and Maven" has_java; then
 		once spring/fetched install_spring $clients/spring/pom.xml
-		once spring/ready build_spring $clients/spring/* $clients/java/*
+		once spring/ready build_spring $clients/spring/* $clients/java/* $frameworks/spring/*
+	fi
+	if usable camel "JDK 17 and Maven" has_java; then
+		once camel/fetched install_camel $clients/camel/pom.xml
+		once camel/ready build_camel $frameworks/camel/*
 	fi
 	if usable c "a C compiler, pkg-config and the headers of Qpid Proton and Jansson" has_c; then
 		once c/ready build_c $clients/c/* $examples/c/orders.c
