@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,14 +64,30 @@ func TestAnArchiveIsReproducibleAndRunsTheDemo(t *testing.T) {
 	}
 }
 
+// anchors returns the names that links can give to the headings of a page.
+func anchors(page []byte) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllSubmatch(page, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(string(heading[1])), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
 // checkLinks follows the relative links of the manual in the current folder.
 func checkLinks(t *testing.T) {
 	t.Helper()
-	link := regexp.MustCompile(`\]\(([\w./-]+)[#)]`)
+	link := regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`)
 	for _, page := range append(must(filepath.Glob("docs/*.md")), "README.md") {
 		for _, match := range link.FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
+			target, anchor := page, match[2]
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to what the archive lacks: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(must(os.ReadFile(target))), anchor) {
+				t.Errorf("%s links to %s#%s, and there is no such heading", page, target, anchor)
 			}
 		}
 	}
