@@ -106,20 +106,30 @@ func (c *client) detach(l *amqp.Receiver) {
 }
 
 // awaitView attaches with an SP and an OF, and returns once the broker has built their
-// view, or has refused to for lack of memory. It takes at most one message.
+// view, or has refused to for lack of memory. Some waiting message must pass the SP: its
+// arrival is the sign, and it goes back. A drain would not do, since go-amqp sends that
+// with no credit, and so is answered at once.
 func (c *client) awaitView(address, sp, of string) {
+	var first *amqp.Message
 	l, err := c.attach(address, sp, of)
 	if err == nil {
 		err = l.IssueCredit(1)
 	}
 	if err == nil {
-		err = l.DrainCredit(c.ctx, nil)
+		first, err = l.Receive(c.ctx, nil)
+	}
+	if err == nil {
+		err = l.ReleaseMessage(c.ctx, first)
 	}
 	var refusal *amqp.Error
 	if !errors.As(err, &refusal) || refusal.Condition != amqp.ErrCondResourceLimitExceeded {
 		c.ok(err)
 	}
 }
+
+// unshared returns a number of an order that needs a view of its own for each i. Constants
+// outside an aggregate would share one index.
+func unshared(i int) string { return fmt.Sprintf("SUM(lines.amount + %d)", i) }
 
 // send sends count copies of a message, with up to window of them unconfirmed, and wants each accepted.
 func (c *client) send(l *amqp.Sender, m *amqp.Message, count, window int) {

@@ -17,9 +17,11 @@ type jobStore interface {
 	add(jobs []job)
 	// prepare does what is to be done before a query is timed.
 	prepare(q *query)
-	// connect returns a consumer's dequeue. That returns a job's id once its removal is on disk.
-	connect() func(q *query, courier job) (id int64)
+	connect() dequeuer
 }
+
+// A dequeuer is one consumer. It returns a job's id once its removal is on disk.
+type dequeuer func(q *query, courier job) (id int64)
 
 type dequeueRun struct {
 	shape, query string
@@ -37,6 +39,16 @@ var dequeueRates = func() map[dequeueRun]*figure {
 			}
 			rates[dequeueRun{s.name, q.name, 1, true}] = newFigure(fmt.Sprintf("New constants: %s, %s, 10,000", q.name, s.name), perSecond)
 		}
+	}
+	return rates
+}()
+
+// stockRates are those of the first shape and query through a stock client, by the number of consumers.
+var stockRates = func() map[int]*figure {
+	rates := map[int]*figure{}
+	for _, consumers := range queries[0].crowds {
+		label := fmt.Sprintf("New constants through go-amqp: %s, %s, 1M, %d at once", queries[0].name, shapes[0].name, consumers)
+		rates[consumers] = newFigure(label, perSecond)
 	}
 	return rates
 }()
@@ -95,25 +107,30 @@ func (d *depot) refill(n int) {
 func (d *depot) measureAll() {
 	for _, q := range queries {
 		d.store.prepare(q)
-		d.measure(q, 1, d.times(1.0/3)) // which also builds JPMQ's index
+		d.measure(q, d.store.connect, 1, d.times(1.0/3)) // which also builds JPMQ's index
 		for _, consumers := range q.crowds {
-			f := dequeueRates[dequeueRun{d.shape.name, q.name, consumers, d.shallow}]
-			if f == nil {
-				continue
+			if f := dequeueRates[dequeueRun{d.shape.name, q.name, consumers, d.shallow}]; f != nil {
+				d.recordRate(f, q, d.store.connect, consumers)
 			}
-			if rate := d.measure(q, consumers, d.duration); d.ok(nil) {
-				d.record(f, rate)
+			if jq, ok := d.store.(*jobQueue); ok && q == queries[0] && d.shape.name == shapes[0].name && !d.shallow {
+				d.recordRate(stockRates[consumers], q, jq.connectStock, consumers)
 			}
 		}
 	}
 }
 
+func (d *depot) recordRate(f *figure, q *query, connect func() dequeuer, consumers int) {
+	if rate := d.measure(q, connect, consumers, d.duration); d.ok(nil) {
+		d.record(f, rate)
+	}
+}
+
 // measure returns the dequeues a second, until the last of their jobs has been replaced.
-func (d *depot) measure(q *query, consumers int, duration time.Duration) (rate float64) {
+func (d *depot) measure(q *query, connect func() dequeuer, consumers int, duration time.Duration) (rate float64) {
 	const mostBehind = 1000 // jobs that the sender may owe
-	dequeues, couriers := make([]func(*query, job) int64, consumers), make([]*rand.Rand, consumers)
+	dequeues, couriers := make([]dequeuer, consumers), make([]*rand.Rand, consumers)
 	for i := range consumers {
-		dequeues[i], couriers[i] = d.store.connect(), rand.New(rand.NewPCG(d.random.Uint64(), 0))
+		dequeues[i], couriers[i] = connect(), rand.New(rand.NewPCG(d.random.Uint64(), 0))
 	}
 	taken, start := make(chan take, mostBehind), time.Now()
 	go func() {
@@ -156,6 +173,10 @@ func (r *results) dequeueTargets() (all []target) {
 			}
 			all = append(all, target{name + ", time with 1M against 10,000", rate(jpmq, 1, true) / rate(jpmq, 1, false), atMost, 2, "×"})
 		}
+	}
+	for _, n := range queries[0].crowds {
+		theirs := r.median(postgreSQL.name, dequeueRates[dequeueRun{shapes[0].name, queries[0].name, n, false}])
+		all = append(all, target{stockRates[n].label + ", against PostgreSQL", r.median(jpmq.name, stockRates[n]) / theirs, atLeast, 1, "×"})
 	}
 	return all
 }

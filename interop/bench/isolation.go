@@ -118,7 +118,7 @@ const anOrder = `{"id": 1, "customer": 1, "date": "2026-01-01T00:00:00Z",
 func purgeUnderViews(r *rig) func() {
 	r.fillWith(backlogQueue, r.backlogSize())
 	c := r.dial()
-	together(10, func(i int) { c.awaitView(backlogQueue, "", fmt.Sprintf("customer + %d", i)) })
+	together(10, func(i int) { c.awaitView(backlogQueue, "", unshared(i)) })
 	sender := c.sender(backlogQueue)
 	return func() {
 		r.ok(r.request(http.MethodPost, "/queues/"+backlogQueue+"/purge", `{"sp": "customer < 600"}`))

@@ -10,14 +10,15 @@ const jobType = `DEFINE MESSAGETYPE Job; NODE job; id: INTEGER; due: INTEGER; x:
 
 // A jobQueue is JPMQ as a jobStore.
 type jobQueue struct {
-	*client
-	sender *amqp.Sender
+	*directConn
+	sendJobs func([]job)
 }
 
 func newJobQueue(r *rig) *jobQueue {
 	r.define("%s DEFINE QUEUE jobs; ACCEPT Job; END;", jobType)
-	c := r.dial()
-	return &jobQueue{c, c.sender("jobs")}
+	c := r.dialDirect()
+	sender := c.sender("jobs")
+	return &jobQueue{c, func(jobs []job) { c.send(sender, jobs) }}
 }
 
 func (j job) message() *amqp.Message {
@@ -33,18 +34,20 @@ func fieldOf(m *amqp.Message, name string) int64 {
 	return -1
 }
 
-func (jq *jobQueue) add(jobs []job) {
-	jq.sendEach(jq.sender, func(i int) *amqp.Message { return jobs[i].message() }, len(jobs), 1000)
-}
+func (jq *jobQueue) add(jobs []job) { jq.sendJobs(jobs) }
 
 // prepare has nothing to do: nobody declares an index.
 func (*jobQueue) prepare(*query) {}
 
-func (jq *jobQueue) connect() func(*query, job) int64 {
-	c := jq.dial()
+func (jq *jobQueue) connect() dequeuer { return dequeuerOf(jq.dialDirect().takeOne) }
+
+// connectStock is connect through go-amqp.
+func (jq *jobQueue) connectStock() dequeuer { return dequeuerOf(jq.dial().takeOne) }
+
+func dequeuerOf(takeOne func(address, sp, of string) int64) dequeuer {
 	return func(q *query, courier job) int64 {
 		sp, of := q.texts(courier)
-		return c.takeOne("jobs", sp, of)
+		return takeOne("jobs", sp, of)
 	}
 }
 

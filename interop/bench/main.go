@@ -35,11 +35,12 @@ type settings struct {
 	pace                 int // of latency; 0 follows RabbitMQ
 	scale                float64
 	duration             time.Duration
+	deadline             time.Time // after which no case starts; zero for none
 	binary               string // of jpmq
 	tools, out, keep     string
 	cgroupParent         string
 	artemisFlags         string
-	publish              bool
+	add, publish         bool
 }
 
 // scaled returns how many stand for n in this run.
@@ -79,9 +80,11 @@ func parseFlags() (s *settings, err error) {
 	flag.IntVar(&s.pace, "pace", 0, "messages a second in the case latency (default: half of RabbitMQ's top rate)")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies backlogs and idle connections; at least 0.002")
 	flag.DurationVar(&s.duration, "duration", 3*time.Second, "how long a throughput case measures; warm-ups are in proportion")
+	limit := flag.Duration("time-limit", 0, "start no case after this long (default: no limit)")
 	flag.StringVar(&s.binary, "jpmq", "", "the jpmq `binary` (default: build it)")
 	flag.StringVar(&s.out, "out", ".tools/bench/results", "the `folder` for the results")
 	flag.StringVar(&s.keep, "keep", "", "take what this run does not measure from an earlier results `file`")
+	flag.BoolVar(&s.add, "add", false, "add this run's repeats to those of -keep, instead of replacing them")
 	flag.StringVar(&s.artemisFlags, "artemis-flags", "", "more `flags` for artemis create, such as --nio")
 	flag.StringVar(&s.cgroupParent, "cgroup", "", "the `folder` of a cgroup in which the case sizing may make one with a memory cap")
 	flag.BoolVar(&s.publish, "publish", false, "also put the results in "+page)
@@ -90,8 +93,14 @@ func parseFlags() (s *settings, err error) {
 	if flag.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	}
-	if !(s.scale >= 0.002) || s.duration <= 0 || s.repeats < 0 || s.pace < 0 {
-		return nil, errors.New("-scale must be at least 0.002, -duration above zero, and -repeats and -pace not negative")
+	if !(s.scale >= 0.002) || s.duration <= 0 || s.repeats < 0 || s.pace < 0 || *limit < 0 {
+		return nil, errors.New("-scale must be at least 0.002, -duration above zero, and -repeats, -pace and -time-limit not negative")
+	}
+	if *limit > 0 {
+		s.deadline = time.Now().Add(*limit)
+	}
+	if s.add && s.keep == "" {
+		return nil, errors.New("-add needs -keep")
 	}
 	if _, err := os.Stat(page); err != nil {
 		return nil, fmt.Errorf("run this from the root of the repository: %w", err)
@@ -164,7 +173,7 @@ func run(ctx context.Context, s *settings) error {
 		return err
 	}
 	if ctx.Err() != nil {
-		return errors.New("interrupted")
+		return fmt.Errorf("interrupted; -keep %s goes on from here", filepath.Join(s.out, "results.json"))
 	}
 	if s.publish {
 		if err := r.publish(); err != nil {

@@ -97,7 +97,7 @@ func hugeSenders(r *rig) func() {
 // newSPs has 100 consumers ask at once, each with an SP of its own that every order passes.
 func (r *rig) newSPs() {
 	together(100, func(i int) {
-		r.dial().awaitView(backlogQueue, fmt.Sprintf("SUM(lines.amount) + %d > 0", i), "")
+		r.dial().awaitView(backlogQueue, unshared(i)+" > 0", "")
 	})
 }
 
@@ -115,7 +115,7 @@ func scheduledUnderViews(r *rig) func() {
 	c.send(sender, m, r.scaled(25_000), 1000)
 	return func() {
 		for i := range 40 {
-			c.awaitView(smallQueue, "", fmt.Sprintf("customer + %d", i))
+			c.awaitView(smallQueue, "", unshared(i))
 		}
 		c.send(sender, m, r.scaled(25_000), 1000)
 	}

@@ -104,7 +104,7 @@ func (db *database) prepare(q *query) {
 	db.exec("CHECKPOINT")
 }
 
-func (db *database) connect() func(*query, job) int64 {
+func (db *database) connect() dequeuer {
 	conn := db.open()
 	return func(q *query, courier job) (id int64) {
 		sql := "DELETE FROM jobs WHERE ctid = (SELECT ctid FROM jobs " + q.sql + " LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING id"

@@ -103,7 +103,7 @@ func spread(values []float64) string {
 	case 1:
 		return round(values[0]) + " (one run)"
 	}
-	return fmt.Sprintf("%s (%s–%s)", round(median(values)), round(slices.Min(values)), round(slices.Max(values)))
+	return fmt.Sprintf("%s (%s–%s, %d runs)", round(median(values)), round(slices.Min(values)), round(slices.Max(values)), len(values))
 }
 
 func (r *results) targetTable() string {

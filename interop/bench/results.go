@@ -70,13 +70,20 @@ func hardware() string {
 		procField("/proc/cpuinfo", "model name"), runtime.GOARCH, memory/mib, strings.TrimSpace(string(kernel)))
 }
 
-// forget drops what was kept of the cases that are about to run again.
-func (r *results) forget(broker string, again []benchCase) {
-	r.Failures = slices.DeleteFunc(r.Failures, func(f failure) bool { return f.Broker == broker && f.Case == "install" })
-	for _, c := range again {
-		r.Series = slices.DeleteFunc(r.Series, func(s series) bool { return s.Broker == broker && s.Case == c.name })
-		r.Failures = slices.DeleteFunc(r.Failures, func(f failure) bool { return f.Broker == broker && f.Case == c.name })
+// setVersion notes what this run measures. JPMQ may change between runs whose figures
+// are kept together, so each run names its own.
+func (r *results) setVersion(broker, version string) {
+	r.Versions[broker] = version
+	if broker == jpmq.name {
+		commit, _, _ := strings.Cut(version, ",")
+		r.Runs[len(r.Runs)-1] += ", on JPMQ " + commit
 	}
+}
+
+// forget drops what was kept of a case that is about to run again.
+func (r *results) forget(broker, caseName string) {
+	r.Series = slices.DeleteFunc(r.Series, func(s series) bool { return s.Broker == broker && s.Case == caseName })
+	r.Failures = slices.DeleteFunc(r.Failures, func(f failure) bool { return f.Broker == broker && f.Case == caseName })
 }
 
 func (r *results) find(broker string, f *figure) int {

@@ -25,7 +25,7 @@ func TestTargetsFollowFromMedians(t *testing.T) {
 
 	text := strings.Join(strings.Fields(r.report()), " ")
 	for _, want := range []string{
-		"| 140,000 (90,000–400,000) | 20,000 (one run) |",
+		"| 140,000 (90,000–400,000, 3 runs) | 20,000 (one run) |",
 		"against RabbitMQ | 7× | at least 7× | met |",
 		"against Artemis | 2.77× | at least 3.5× | **missed** |",
 		"restart, against RabbitMQ | 0.3× | at most 0.25× | **missed** |",

@@ -20,6 +20,10 @@ func compete(ctx context.Context, s *settings, turns []*turn) {
 	}()
 	for repeat := range s.repeats {
 		for _, round := range rounds(s.cases) {
+			if s.outOfTime() {
+				log.Printf("the time limit has passed, before repeat %d of %s", repeat+1, round[0].name)
+				return
+			}
 			for _, t := range turns {
 				t.repeat = repeat
 				for _, c := range round {
@@ -37,6 +41,8 @@ func compete(ctx context.Context, s *settings, turns []*turn) {
 		}
 	}
 }
+
+func (s *settings) outOfTime() bool { return !s.deadline.IsZero() && time.Now().After(s.deadline) }
 
 // rounds groups the cases that one broker runs before the next has its turn. Only
 // drain stays with the case before it, whose backlog it takes.

@@ -51,28 +51,33 @@ type turn struct {
 
 // enter installs the broker, and reports whether it has cases to run.
 func (t *turn) enter(ctx context.Context) bool {
-	chosen := slices.DeleteFunc(slices.Clone(t.cases), func(c benchCase) bool { return !slices.Contains(c.on, t.contender) })
-	if len(chosen) == 0 || t.repeats == 0 || ctx.Err() != nil {
+	hasCases := slices.ContainsFunc(t.cases, func(c benchCase) bool { return slices.Contains(c.on, t.contender) })
+	if !hasCases || t.repeats == 0 || ctx.Err() != nil {
 		return false
 	}
 	log.Printf("%s: installing", t.name)
+	t.results.forget(t.name, "install")
 	version, err := t.install(ctx, t)
 	if err != nil {
 		t.results.fail(t.name, "install", err)
 		return false
 	}
-	t.results.Versions[t.name] = version
-	t.results.forget(t.name, chosen)
+	t.results.setVersion(t.name, version)
 	return true
 }
 
 // play runs one case.
 func (t *turn) play(ctx context.Context, c benchCase) {
 	t.current = c.name
+	if t.repeat == 0 && !t.add {
+		t.results.forget(t.name, c.name)
+	}
+	start := time.Now()
 	err := c.run(ctx, t)
 	if ctx.Err() != nil {
 		return
 	}
+	log.Printf("%s: %s took %v", t.name, c.name, time.Since(start).Round(time.Second))
 	if err != nil {
 		t.results.fail(t.name, c.name, t.withLog(err))
 		t.stop()
