@@ -1,9 +1,9 @@
 // Package rank keeps messages in dequeue order: by a byte key, then by
 // priority, then by arrival.
 //
-// A Set holds 32 pointer-free bytes for each item. The first eight bytes of a
-// key are among them and the rest lives in one arena, so the garbage collector
-// has nothing to follow however deep the backlog is.
+// A Set holds 32 pointer-free bytes for each item, or 24 without a key. The first
+// eight bytes of a key are among them and the rest lives in one arena, so the garbage
+// collector has little to follow however deep the backlog is.
 package rank
 
 import (

@@ -1,6 +1,6 @@
 package rank
 
-// sliceLength is how many items are moved at a time: many nodes' worth, in well under a millisecond.
+// sliceLength is how many items are moved at a time: many leaves' worth, in well under a millisecond.
 const sliceLength = 2048
 
 // A Set is an ordered set of items. The zero value is empty and ready. It must
@@ -32,25 +32,23 @@ func (s *Set) treeOf(it Item) *tree {
 // Insert adds an item, or replaces an equal one.
 func (s *Set) Insert(it Item) {
 	if s.tree == nil {
-		s.tree = newTree()
+		s.tree = new(tree)
 	}
 	t := s.treeOf(it)
-	t.release(t.cells.Set(t.intern(it)))
+	t.insert(t.intern(it))
 }
 
 // Load adds the items of a sorted run for which keep is true. It uses up the run. No
 // sweep may be under way.
 func (s *Set) Load(run *Run, keep func(Item) bool) {
 	if s.tree == nil {
-		s.tree = newTree()
+		s.tree = new(tree)
 	}
-	cells := run.cells[:0]
 	for _, c := range run.cells {
 		if it := run.item(c); keep(it) {
-			cells = append(cells, s.tree.intern(it))
+			s.tree.insert(s.tree.intern(it))
 		}
 	}
-	s.tree.load(cells)
 	run.reset()
 }
 
@@ -74,6 +72,24 @@ func (s *Set) After(pos Item) (next Item, ok bool) {
 	return s.tree.from(pos)
 }
 
+// Upcoming fills slots with those of some of the next items after pos, and returns them.
+// There may be fewer than the set has.
+func (s *Set) Upcoming(slots []uint32, pos Item) []uint32 {
+	pos.Seq++
+	l, first := s.swept.seek(pos)
+	if l == nil {
+		l, first = s.tree.seek(pos)
+	}
+	if l == nil {
+		return nil
+	}
+	slots = slots[:min(len(slots), l.len()-first)]
+	for i := range slots {
+		slots[i] = l.at(first + i).slot
+	}
+	return slots
+}
+
 // Wasteful reports whether most of the memory for keys is that of deleted items, which
 // only a sweep gives back.
 func (s *Set) Wasteful() bool {
@@ -85,7 +101,7 @@ func (s *Set) Wasteful() bool {
 // StartSweep begins a sweep, unless one is under way or there is nothing to sweep.
 func (s *Set) StartSweep() {
 	if s.swept == nil && s.tree != nil {
-		s.swept, s.boundary = newTree(), Item{}
+		s.swept, s.boundary = new(tree), Item{}
 	}
 }
 
@@ -95,15 +111,12 @@ func (s *Set) Sweep(keep func(Item) bool) (done bool) {
 	if s.swept == nil {
 		return true
 	}
-	cells := make([]cell, 0, min(s.tree.len(), sliceLength))
-	for range cap(cells) {
-		first, _ := s.tree.cells.PopMin()
-		s.boundary = s.tree.item(first)
+	for range min(s.tree.len(), sliceLength) {
+		s.boundary = s.tree.item(s.tree.takeFirst())
 		if keep(s.boundary) {
-			cells = append(cells, s.swept.intern(s.boundary))
+			s.swept.insert(s.swept.intern(s.boundary))
 		}
 	}
-	s.swept.load(cells)
 	if s.tree.len() > 0 {
 		return false
 	}

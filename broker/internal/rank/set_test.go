@@ -145,6 +145,48 @@ func TestRunsJoinWhatASetHolds(t *testing.T) {
 	check()
 }
 
+// Items without keys fill many leaves, which then gain keys, run empty in the middle, and drain.
+func TestLeavesSplitAndEmpty(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	var set Set
+	var model []plain
+	check := func() {
+		t.Helper()
+		slices.SortFunc(model, comparePlain)
+		if got := walk(&set, nil); !slices.EqualFunc(got, model, func(seq uint64, p plain) bool { return seq == p.seq }) || set.Len() != len(model) {
+			t.Fatalf("the set's %d items are not the model's %d, in order", set.Len(), len(model))
+		}
+	}
+	for seq := uint64(1); seq <= 20*leafCells; seq++ {
+		p := plain{make([]byte, headSize), r.Float64(), seq}
+		if seq > 15*leafCells {
+			p.key[0] = byte(r.IntN(2))
+		}
+		set.Insert(p.item())
+		set.Insert(p.item()) // which replaces it
+		model = append(model, p)
+	}
+	check()
+
+	from, to := 3*leafCells, 12*leafCells
+	for _, i := range r.Perm(to - from) {
+		if it := model[from+i].item(); !set.Delete(it) || set.Delete(it) || set.Has(it) {
+			t.Fatalf("item %d was not deleted exactly once", it.Seq)
+		}
+	}
+	model = slices.Delete(model, from, to)
+	check()
+
+	for ; len(model) > 0; model = model[1:] {
+		slots := set.Upcoming(make([]uint32, 4), Item{})
+		if len(slots) == 0 || !slices.EqualFunc(slots, model[:len(slots)], func(slot uint32, p plain) bool { return slot == uint32(p.seq) }) {
+			t.Fatalf("with %d left, the upcoming slots are %v", len(model), slots)
+		}
+		set.Delete(model[0].item())
+	}
+	check()
+}
+
 func BenchmarkRankAMillion(b *testing.B) {
 	const n = 1_000_000
 	r := rand.New(rand.NewPCG(1, 2))

@@ -3,39 +3,85 @@ package rank
 import "github.com/tidwall/btree"
 
 // A tree is ordered cells and the arena of their keys. A nil tree is empty.
+//
+// The cells are in leaves, of which none is empty unless the tree is. The first leaf, where
+// consumers take from, stands apart. A B-tree finds the others, and a short queue has none.
 type tree struct {
 	arena
-	cells *btree.BTreeG[cell]
-	waste int // arena bytes that no cell refers to
+	first  leaf
+	others *btree.BTreeG[fence]
+	cells  int
+	waste  int // arena bytes that no cell refers to
 }
 
-func newTree() *tree {
-	t := new(tree)
-	t.cells = btree.NewBTreeGOptions(t.less, btree.Options{NoLocks: true})
-	return t
+// A fence says that a leaf has the cells from low up to the next fence.
+type fence struct {
+	low  cell
+	leaf *leaf
 }
 
 func (t *tree) len() int {
 	if t == nil {
 		return 0
 	}
-	return t.cells.Len()
+	return t.cells
 }
 
 func (t *tree) size() int64 {
-	const cellCost = 48 // a cell and its share of a partly filled node
+	const cellCost = 40 // a cell with a key, and its share of a leaf
 	if t == nil {
 		return 0
 	}
-	return int64(t.cells.Len())*cellCost + int64(cap(t.tails))
+	return int64(t.cells)*cellCost + int64(cap(t.tails))
 }
 
-// release is told of each result of the B-tree's that may be a cell which has left it.
-func (t *tree) release(c cell, left bool) bool {
-	if left {
-		t.waste += t.tailSize(c)
+// fenceFor returns the leaf in which a cell belongs.
+func (t *tree) fenceFor(c cell) fence {
+	found := fence{leaf: &t.first}
+	if t.others == nil || !t.less(t.first.at(t.first.len()-1), c) {
+		return found
 	}
-	return left
+	if last, _ := t.others.Max(); !t.less(c, last.low) { // as when all priorities are equal
+		return last
+	}
+	t.others.Descend(fence{low: c}, func(f fence) bool {
+		found = f
+		return false
+	})
+	return found
+}
+
+// find returns where a cell is or belongs.
+func (t *tree) find(c cell) (f fence, i int, found bool) {
+	f = t.fenceFor(c)
+	i = f.leaf.search(&t.arena, c)
+	return f, i, i < f.leaf.len() && !t.less(c, f.leaf.at(i))
+}
+
+// insert adds a cell, or replaces an equal one.
+func (t *tree) insert(c cell) {
+	f, i, found := t.find(c)
+	l := f.leaf
+	if found {
+		t.release(l.at(i))
+		l.delete(i)
+	}
+	l.insert(i, c)
+	t.cells++
+	if l.len() < leafCells {
+		return
+	}
+	if t.others == nil {
+		t.others = btree.NewBTreeGOptions(func(a, b fence) bool { return t.less(a.low, b.low) }, btree.Options{NoLocks: true})
+	}
+	later := l.split()
+	t.others.Set(fence{later.at(0), later})
+}
+
+// release accounts for a cell that leaves.
+func (t *tree) release(c cell) {
+	t.cells--
+	t.waste += t.tailSize(c)
 }
 
 func (t *tree) delete(it Item) (found bool) {
@@ -43,38 +89,67 @@ func (t *tree) delete(it Item) (found bool) {
 		return false
 	}
 	c := t.lookFor(it)
-	if first, _ := t.cells.Min(); !t.less(first, c) && !t.less(c, first) { // the usual case needs no search
-		return t.release(t.cells.PopMin())
+	if first := t.first.at(0); first.seq == c.seq && !t.less(first, c) && !t.less(c, first) { // the usual case needs no search
+		t.takeFirst()
+		return true
 	}
-	return t.release(t.cells.Delete(c))
+	f, i, found := t.find(c)
+	if !found {
+		return false
+	}
+	t.release(f.leaf.at(i))
+	f.leaf.delete(i)
+	if f.leaf.len() == 0 { // so it is not the first, whose only cell would have been met above
+		t.removeLeaf(f)
+	}
+	return true
+}
+
+func (t *tree) takeFirst() cell {
+	c := t.first.at(0)
+	t.release(c)
+	t.first.dropFirst()
+	if t.first.len() == 0 && t.others != nil {
+		next, _ := t.others.Min()
+		t.first = *next.leaf
+		t.removeLeaf(next)
+	}
+	return c
+}
+
+func (t *tree) removeLeaf(f fence) {
+	t.others.Delete(f)
+	if t.others.Len() == 0 {
+		t.others = nil
+	}
+}
+
+// seek returns where the first cell is that is not before pos. The leaf is nil if there is none.
+func (t *tree) seek(pos Item) (l *leaf, i int) {
+	if t.len() == 0 {
+		return nil, 0
+	}
+	start := t.lookFor(pos)
+	if !t.less(t.first.at(0), start) { // the usual case needs no search
+		return &t.first, 0
+	}
+	if f, i, _ := t.find(start); i < f.leaf.len() {
+		return f.leaf, i
+	}
+	if t.others != nil {
+		t.others.Ascend(fence{low: start}, func(next fence) bool {
+			l = next.leaf
+			return false
+		})
+	}
+	return l, 0
 }
 
 // from returns the first item that is not before pos.
 func (t *tree) from(pos Item) (next Item, ok bool) {
-	if t.len() == 0 {
+	l, i := t.seek(pos)
+	if l == nil {
 		return Item{}, false
 	}
-	start := t.lookFor(pos)
-	if first, _ := t.cells.Min(); !t.less(first, start) { // the usual case needs no search
-		return t.item(first), true
-	}
-	t.cells.Ascend(start, func(c cell) bool {
-		next, ok = t.item(c), true
-		return false
-	})
-	return next, ok
-}
-
-// load adds ascending cells. A tree that only grows at its end leaves every node half
-// empty, so each third cell goes in afterwards, and they end up three quarters full.
-func (t *tree) load(cells []cell) {
-	for i, c := range cells {
-		if i%3 != 1 {
-			t.release(t.cells.Load(c))
-		}
-	}
-	var hint btree.PathHint
-	for i := 1; i < len(cells); i += 3 {
-		t.release(t.cells.SetHint(cells[i], &hint))
-	}
+	return t.item(l.at(i)), true
 }
