@@ -90,7 +90,7 @@ func (b *Backlog) DeadLetters() int { return b.entries.dead }
 func (b *Backlog) Oldest() int64 { return b.entries.oldest() }
 
 // Entry returns the entry in a slot.
-func (b *Backlog) Entry(slot uint32) Entry { return *b.entries.at(slot) }
+func (b *Backlog) Entry(slot uint32) Entry { return b.entries.entry(slot) }
 
 // Has reports whether an entry is still there.
 func (b *Backlog) Has(r Ref) bool { return b.entries.find(r) != nil }
@@ -100,7 +100,7 @@ func (b *Backlog) Details(slot uint32) Details { return b.entries.extra(slot).De
 
 // Describe returns the record that would bring an entry back. It has no Queue.
 func (b *Backlog) Describe(slot uint32) record.Entry {
-	e, x := b.entries.at(slot), b.entries.extra(slot)
+	e, x := b.entries.entry(slot), b.entries.extra(slot)
 	return record.Entry{
 		Seq: e.Seq, Body: e.Body, Size: e.Size, Type: e.Type, Flags: e.Flags, Failures: e.Failures,
 		Priority: e.Priority, Enqueued: e.Enqueued, Expires: e.Expires, Due: x.Due,
@@ -124,8 +124,8 @@ func (b *Backlog) Eligible(slot uint32) bool {
 func (b *Backlog) Load(r *record.Entry, recordID uint64, memory []byte) (slot uint32) {
 	b.usage.add(1, r.Type, r.Size)
 	slot = b.entries.add(Entry{
-		Seq: r.Seq, Record: recordID, Body: r.Body, Priority: r.Priority, Enqueued: r.Enqueued, Expires: r.Expires,
-		Size: r.Size, Failures: r.Failures, Type: r.Type, Flags: r.Flags,
+		essentials{Seq: r.Seq, Priority: r.Priority, Enqueued: r.Enqueued, Size: r.Size, Type: r.Type, Flags: r.Flags},
+		particulars{Record: recordID, Body: r.Body, Expires: r.Expires, Failures: r.Failures},
 	})
 	b.addDroppable(slot)
 	if memory == nil && r.Due == 0 && len(r.Annotations)+len(r.Group)+len(r.LastValue) == 0 {
@@ -143,7 +143,7 @@ func (b *Backlog) Load(r *record.Entry, recordID uint64, memory []byte) (slot ui
 // If the entry takes over a last-value key, the one that had it is superseded and
 // returned. The caller removes that one, now or when its consumer lets it go.
 func (b *Backlog) Activate(slot uint32, now int64) (superseded uint32, ok bool) {
-	if e := b.entries.at(slot); e.Expires != 0 {
+	if e := b.entries.entry(slot); e.Expires != 0 {
 		b.timers.set(Timer{At: e.Expires, Ref: Ref{e.Seq, slot}, Kind: Expiry})
 	}
 	if !b.entries.hasExtra(slot) {
@@ -194,7 +194,7 @@ func (b *Backlog) setState(slot uint32, s State) {
 }
 
 // leaveState ends whatever depends on an entry's present state.
-func (b *Backlog) leaveState(slot uint32, e *Entry) {
+func (b *Backlog) leaveState(slot uint32, e *essentials) {
 	b.removeDroppable(slot)
 	if e.State == Delayed {
 		b.timers.cancel(Timer{At: b.entries.extra(slot).Due, Ref: Ref{e.Seq, slot}, Kind: Due})
@@ -206,21 +206,21 @@ func (b *Backlog) leaveState(slot uint32, e *Entry) {
 
 // Amend gives a held entry the flags, count, annotations and due time of a newer record.
 func (b *Backlog) Amend(slot uint32, r *record.Entry) {
-	e := b.entries.at(slot)
-	e.Flags, e.Failures = r.Flags, r.Failures
+	b.entries.at(slot).Flags = r.Flags
+	b.entries.editParticulars(slot).Failures = r.Failures
 	x := b.entries.editExtra(slot)
 	x.Annotations, x.Due = r.Annotations, r.Due
 }
 
 // SetStored notes the records that an entry and its body have. 0 stands for none.
 func (b *Backlog) SetStored(slot uint32, recordID, body uint64) {
-	e := b.entries.at(slot)
-	e.Record, e.Body = recordID, body
+	p := b.entries.editParticulars(slot)
+	p.Record, p.Body = recordID, body
 }
 
 // SetCommitting marks or unmarks a held entry as part of a commit that is under way.
 func (b *Backlog) SetCommitting(slot uint32, committing bool) {
-	b.entries.at(slot).Committing = committing
+	b.entries.editParticulars(slot).Committing = committing
 }
 
 // Retype changes an entry's type and priority. The caller rebuilds the views that this affects.
@@ -237,8 +237,8 @@ func (b *Backlog) Retype(slot uint32, typ uint16, priority float64) {
 func (b *Backlog) Remove(slot uint32) {
 	e := b.entries.at(slot)
 	b.leaveState(slot, e)
-	if e.Expires != 0 {
-		b.timers.cancel(Timer{At: e.Expires, Ref: Ref{e.Seq, slot}, Kind: Expiry})
+	if expires := b.entries.particulars(slot).Expires; expires != 0 {
+		b.timers.cancel(Timer{At: expires, Ref: Ref{e.Seq, slot}, Kind: Expiry})
 	}
 	if b.entries.hasExtra(slot) {
 		b.discardParked(slot)

@@ -35,7 +35,7 @@ func (b *Backlog) Scan(c *Cursor, visit func(slot uint32, e Entry) (more bool)) 
 		}
 		slot := uint32(c.next)
 		c.next++
-		if e := &p.entries[i]; c.after < e.Seq && e.Seq <= c.through && !visit(slot, *e) {
+		if e := &p.entries[i]; c.after < e.Seq && e.Seq <= c.through && !visit(slot, Entry{*e, p.particularsAt(i)}) {
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"slices"
 
+	"github.com/jpmq/jpmq/broker/internal/rank"
 	"github.com/jpmq/jpmq/broker/internal/record"
 )
 
@@ -100,6 +101,7 @@ func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 	if !ok {
 		return step, l.wrap()
 	}
+	b.prefetchAfter(l, it)
 	v, e := l.view, b.entries.find(refOf(it))
 	if e == nil {
 		l.pass(it)
@@ -110,14 +112,14 @@ func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 	switch claim, behindOthers := b.claimOn(it.Slot), b.entries.extra(it.Slot).older != 0; {
 	case !b.Eligible(it.Slot):
 		v.park(l.partition, it, behindOthers)
-	case e.Expired(now):
+	case b.entries.particulars(it.Slot).Expired(now):
 		step = Step{Action: Expire, Slot: it.Slot}
 	case claim != nil && claim.owner.lane != l:
 		l.reserveFor(claim, it)
 	case claim != nil && l.refuses(it) && !behindOthers:
 		b.endClaim(claim) // or nobody could ever take the message
 	case !l.refuses(it):
-		step = Step{Action: Deliver, Slot: it.Slot, Isolated: b.needsIsolation(e)}
+		step = Step{Action: Deliver, Slot: it.Slot, Isolated: b.needsIsolation(it.Slot)}
 		step.To = b.chooseConsumer(l, step.Isolated)
 		if step.To == nil {
 			return Step{}, false
@@ -127,6 +129,16 @@ func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 	}
 	l.pass(it)
 	return step, true
+}
+
+// prefetchAfter now and then fetches the entries that a busy lane will look at next.
+func (b *Backlog) prefetchAfter(l *lane, it rank.Item) {
+	const lookahead = 16
+	l.steps++
+	if l.steps%lookahead == 0 && len(b.entries.pages) > lookahead {
+		var slots [lookahead]uint32
+		b.entries.prefetch(l.view.items.Upcoming(slots[:], it))
+	}
 }
 
 // look moves a browser's cursor to the next item. more is false if there is none.
@@ -146,7 +158,7 @@ func (b *Backlog) look(l *lane, now int64) (step Step, more bool) {
 		return step, true
 	}
 	l.cursor = it.Clone()
-	if e.State == Waiting && !e.Expired(now) {
+	if e.State == Waiting && !b.entries.particulars(it.Slot).Expired(now) {
 		step = Step{Action: Deliver, Slot: it.Slot, To: l.firstWaiting()}
 	}
 	return step, true
@@ -157,11 +169,11 @@ func (b *Backlog) look(l *lane, now int64) (step Step, more bool) {
 // When a consumer crashes, nobody knows which of the messages that it held was the cause.
 // All of them count a failure, but only one that had its link to itself can die of it. So
 // that a poison message does die, the last allowed delivery of one that was lost before is isolated.
-func (b *Backlog) needsIsolation(e *Entry) bool {
-	if e.Flags&record.Lost == 0 {
+func (b *Backlog) needsIsolation(slot uint32) bool {
+	if b.entries.at(slot).Flags&record.Lost == 0 {
 		return false
 	}
-	p := &b.policy
+	e, p := b.entries.entry(slot), &b.policy
 	canDie := p.MaxDeliveries > 0 && (!e.Dead() || p.DeadLettersDie)
 	return canDie && int64(e.Failures)+1 >= p.MaxDeliveries
 }

@@ -19,30 +19,46 @@ const (
 	stateCount
 )
 
-// An Entry is a message's place in one queue: 64 bytes and no pointers. Times are in
+// An Entry is a message's place in one queue. It has no pointers. Times are in
 // milliseconds since 1970, with 0 for none.
 type Entry struct {
+	essentials
+	particulars
+}
+
+// essentials are the 32 bytes that are stored for every entry.
+type essentials struct {
 	Seq      uint64 // arrival; 0 in a free slot
-	Record   uint64 // the id of its current record, or 0
-	Body     uint64 // the id of its body's record, or 0
 	Priority float64
 	Enqueued int64
-	Expires  int64
 	Size     uint32
-	Failures uint32
 	Type     uint16
 	Flags    record.Flags
 	State    State
+}
+
+// particulars are 32 bytes more, which a page stores only if some are not the usual ones.
+type particulars struct {
+	Record   uint64 // the id of its current record, or 0
+	Body     uint64 // the id of its body's record, or 0
+	Expires  int64
+	Failures uint32
 
 	Superseded bool // by a newer value, while it was held
 	Committing bool // see Backlog.SetCommitting
 }
 
+// usualParticulars are those of an entry that was written right after its body, and never
+// since. A free slot's are zero.
+func (e *essentials) usualParticulars() particulars {
+	return particulars{Record: e.Seq, Body: max(e.Seq, 1) - 1}
+}
+
 // Expired reports whether the entry's time has run out.
-func (e *Entry) Expired(now int64) bool { return e.Expires != 0 && e.Expires <= now }
+func (p particulars) Expired(now int64) bool { return p.Expires != 0 && p.Expires <= now }
 
 // Dead reports whether the entry is a dead letter.
-func (e *Entry) Dead() bool { return e.Flags&record.Dead != 0 }
+func (e *essentials) Dead() bool { return e.Flags&record.Dead != 0 }
 
 // Details are what only some entries have. Their bytes never change.
 type Details struct {

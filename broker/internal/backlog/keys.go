@@ -54,7 +54,7 @@ func (b *Backlog) takeLastValue(slot uint32) (superseded uint32, ok bool) {
 	if old == 0 {
 		return 0, false
 	}
-	b.entries.at(old.slot()).Superseded = true
+	b.entries.editParticulars(old.slot()).Superseded = true
 	return old.slot(), true
 }
 

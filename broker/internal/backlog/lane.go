@@ -29,6 +29,7 @@ type lane struct {
 	rotation *rotation
 
 	dirty bool
+	steps uint32 // of taking, ever
 	turn  uint64 // of its first waiting consumer, when it became dirty
 }
 

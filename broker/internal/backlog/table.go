@@ -22,12 +22,15 @@ type table struct {
 	bytes   int64
 	dead    int // letters among them
 	inState [stateCount]int
+
+	prefetched uint64 // or the compiler would drop the reads of prefetch
 }
 
 type page struct {
-	entries []Entry
-	extras  []*extra // as long as it needs to be
-	free    []uint16
+	entries     []essentials
+	particulars []particulars // as long as entries, or nil while all are the usual ones
+	extras      []*extra      // as long as it needs to be
+	free        []uint16
 
 	newest uint64 // no entry has a higher Seq
 	oldest int64  // none was enqueued before
@@ -36,12 +39,81 @@ type page struct {
 
 func (p *page) live() int { return len(p.entries) - len(p.free) }
 
-func (t *table) at(slot uint32) *Entry { return &t.pages[slot/pageSize].entries[slot%pageSize] }
+func (p *page) particularsAt(i int) particulars {
+	if p.particulars == nil {
+		return p.entries[i].usualParticulars()
+	}
+	return p.particulars[i]
+}
+
+// storeParticulars makes those of all the page's entries ready to be changed.
+func (p *page) storeParticulars() {
+	if p.particulars != nil {
+		return
+	}
+	p.particulars = make([]particulars, len(p.entries), cap(p.entries))
+	for i := range p.entries {
+		p.particulars[i] = p.entries[i].usualParticulars()
+	}
+}
+
+// put fills a free slot, or the one after the last.
+func (p *page) put(i int, e Entry) {
+	if i == len(p.entries) {
+		p.entries = append(p.entries, essentials{})
+	}
+	p.entries[i] = e.essentials
+	if p.particulars == nil && e.particulars == e.usualParticulars() {
+		return
+	}
+	p.storeParticulars()
+	if i == len(p.particulars) {
+		p.particulars = append(p.particulars, particulars{})
+	}
+	p.particulars[i] = e.particulars
+}
+
+func (t *table) at(slot uint32) *essentials { return &t.pages[slot/pageSize].entries[slot%pageSize] }
+
+func (t *table) entry(slot uint32) Entry { return Entry{*t.at(slot), t.particulars(slot)} }
+
+func (t *table) particulars(slot uint32) particulars {
+	return t.pages[slot/pageSize].particularsAt(int(slot % pageSize))
+}
+
+func (t *table) editParticulars(slot uint32) *particulars {
+	p := &t.pages[slot/pageSize]
+	p.storeParticulars()
+	return &p.particulars[slot%pageSize]
+}
+
+// prefetch brings some slots, which may be stale, into the processor's cache. In a deep
+// backlog each is a miss, and this lets the misses overlap.
+func (t *table) prefetch(slots []uint32) {
+	var sum uint64
+	for _, slot := range slots {
+		number, i := int(slot/pageSize), int(slot%pageSize)
+		if number >= len(t.pages) {
+			continue
+		}
+		p := &t.pages[number]
+		if i < len(p.entries) {
+			sum += p.entries[i].Seq
+		}
+		if i < len(p.particulars) {
+			sum += p.particulars[i].Body
+		}
+		if i < len(p.extras) && p.extras[i] != nil {
+			sum++
+		}
+	}
+	t.prefetched = sum
+}
 
 func (t *table) amount() Amount { return Amount{int64(t.live), t.bytes} }
 
 // find returns nil if the entry is gone.
-func (t *table) find(r Ref) *Entry {
+func (t *table) find(r Ref) *essentials {
 	number, i := int(r.Slot/pageSize), int(r.Slot%pageSize)
 	if number >= len(t.pages) || i >= len(t.pages[number].entries) {
 		return nil
@@ -61,15 +133,13 @@ func (t *table) add(e Entry) (slot uint32) {
 		p.newest, p.oldest, p.loose = 0, math.MaxInt64, false
 	}
 	if p.entries == nil && t.filling > 0 { // most queues are short, so only the first page grows by need
-		p.entries = make([]Entry, 0, pageSize)
+		p.entries = make([]essentials, 0, pageSize)
 	}
 	i := len(p.entries)
 	if n := len(p.free); n > 0 {
 		i, p.free = int(p.free[n-1]), p.free[:n-1]
-		p.entries[i] = e
-	} else {
-		p.entries = append(p.entries, e)
 	}
+	p.put(i, e)
 	p.newest, p.oldest = max(p.newest, e.Seq), min(p.oldest, e.Enqueued)
 	if p.live() == pageSize {
 		t.hasRoom[t.filling/64] &^= 1 << (t.filling % 64)
@@ -110,7 +180,7 @@ func (t *table) remove(slot uint32) {
 	}
 	t.inState[e.State]--
 	p.loose = p.loose || e.Enqueued == p.oldest
-	*e = Entry{}
+	p.put(int(slot%pageSize), Entry{})
 	p.free = append(p.free, uint16(slot%pageSize))
 	t.hasRoom[number/64] |= 1 << (number % 64)
 	switch {
@@ -121,7 +191,7 @@ func (t *table) remove(slot uint32) {
 	}
 }
 
-func (t *table) setState(e *Entry, s State) {
+func (t *table) setState(e *essentials, s State) {
 	t.inState[e.State]--
 	t.inState[s]++
 	e.State = s
