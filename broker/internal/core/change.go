@@ -186,7 +186,7 @@ func (ch *change) apply() (newSlot uint32) {
 	}
 	if ch.moves() {
 		old := q.snapshot(ch.slot)
-		newSlot = ch.to.insert(arrival{entry: &ch.entry, record: ch.record, memory: old.Memory, wasDead: old.Dead()})
+		newSlot = ch.to.insert(arrival{entry: ch.entry, record: ch.record, memory: old.Memory, wasDead: old.Dead()})
 	}
 	if ch.to != q {
 		q.remove(ch.slot)

@@ -137,7 +137,7 @@ func (q *queue) unreserve(r *record.Entry) {
 
 // An arrival is an entry whose records, if it needs any, are written.
 type arrival struct {
-	entry   *record.Entry
+	entry   record.Entry
 	record  uint64
 	memory  []byte // its body, unless that can be read from the store
 	wasDead bool   // it comes from another dead-letter queue
@@ -150,7 +150,7 @@ type arrival struct {
 // insert shows consumers an entry for which room is reserved, unless the queue has been deleted.
 func (q *queue) insert(a arrival) (slot uint32) {
 	c := q.core
-	q.unreserve(a.entry)
+	q.unreserve(&a.entry)
 	if q.deleted {
 		c.journal.Erase(a.record)
 		c.journal.ReleaseBody(a.entry.Body)
@@ -158,7 +158,7 @@ func (q *queue) insert(a arrival) (slot uint32) {
 	}
 	q.chargeMemory(memoryOf(a.entry.Size))
 	q.count(Enqueued)
-	slot = q.backlog.Load(a.entry, a.record, a.memory)
+	slot = q.backlog.Load(&a.entry, a.record, a.memory)
 	q.activate(slot)
 	q.index(slot, a.keys, a.newestView)
 	if a.entry.Flags&record.Unfiltered != 0 || len(q.unfiltered) > 0 {

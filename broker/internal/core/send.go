@@ -325,8 +325,7 @@ func (s *Send) insert() {
 		if t.queue == nil {
 			continue
 		}
-		r := s.entryFor(t)
-		a := arrival{entry: &r, record: t.record, keys: s.prepared.Keys(t.Copy), newestView: t.NewestView}
+		a := arrival{entry: s.entryFor(t), record: t.record, keys: s.prepared.Keys(t.Copy), newestView: t.NewestView}
 		if !t.storesBody {
 			a.memory = s.request.Raw
 		}

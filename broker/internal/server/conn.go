@@ -72,10 +72,12 @@ type conn struct {
 	streams       map[*amqp.Session]*outStream
 	lastLink      uint64
 	deliveryBytes int // in the engine's output
+	stagedBytes   int // there too: the answers to sends in transactions
 
 	declared map[string]*txn // by the coordinator, by id
 	named    map[string]*txn // over $txn, by name
 	lastTxn  uint64
+	commits  int // that have yet to be answered
 
 	done bool
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -42,6 +43,8 @@ type transport struct {
 	written chan struct{}   // the writer has taken the output
 	ctx     context.Context // ends with the writer, or when the socket is closed
 	cancel  context.CancelFunc
+
+	turnedAway atomic.Bool // the writer came to serve while the reader was at it
 }
 
 func newConn(s *Server, socket net.Conn, policy auth.Policy) *conn {
@@ -144,10 +147,22 @@ func (c *conn) input(b []byte, readErr error) (done bool) {
 		c.serve()
 	}
 	done = c.done
+	urgent := c.hasUrgentOutput()
 	c.mu.Unlock()
 	c.serving.Unlock()
-	c.wakeWriter()
+	if done || urgent || c.turnedAway.Load() {
+		c.wakeWriter()
+	}
 	return done
+}
+
+// hasUrgentOutput reports whether the client may be waiting for some of the output. One that
+// has asked for a commit waits for that, so the answers to its sends can share a write with it.
+func (c *conn) hasUrgentOutput() bool {
+	if c.commits > 0 {
+		return c.engine.Buffered() > c.stagedBytes
+	}
+	return c.engine.Buffered() > 0
 }
 
 // throttleReads waits while reading more would only pile up replies or unstored messages.
@@ -228,7 +243,9 @@ func (c *conn) write() {
 
 // output serves the connection unless the reader is at it, and returns what to write.
 func (c *conn) output(spare []byte) (out []byte, next time.Time, done bool) {
-	serving := c.serving.TryLock() // if not, the reader wakes the writer when it is through
+	c.turnedAway.Store(true) // before the try, or the reader could be through without having seen it
+	serving := c.serving.TryLock()
+	c.turnedAway.Store(!serving)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stalled = false
@@ -244,7 +261,7 @@ func (c *conn) output(spare []byte) (out []byte, next time.Time, done bool) {
 			c.wakeWriter() // there is room again once this output is written
 		}
 	}
-	c.deliveryBytes = 0
+	c.deliveryBytes, c.stagedBytes = 0, 0
 	return c.engine.TakeOutput(spare), next, done
 }
 

@@ -85,7 +85,9 @@ func (l *inLink) stage(t *txn, d *amqp.Delivery, send *core.Send) {
 	if send.Err == nil {
 		t.startTimeout()
 	}
+	c, before := l.conn, l.conn.engine.Buffered()
 	l.answerIn(t.id, d, send.Err)
+	c.stagedBytes += c.engine.Buffered() - before
 }
 
 func (t *txn) add(h *held, state amqp.State, outcome core.Outcome) {
@@ -108,8 +110,10 @@ func (c *conn) commit(t *txn, reply func(error)) {
 	for i, h := range t.order {
 		settlements[i] = core.Settlement{Delivery: h.delivery, Outcome: t.parts[h].outcome}
 	}
+	c.commits++
 	done := func(err error) {
 		c.post(func() {
+			c.commits--
 			c.synced(err, func() {
 				if err == nil {
 					t.settleParts()

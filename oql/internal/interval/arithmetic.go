@@ -6,10 +6,12 @@ import (
 	"github.com/jpmq/jpmq/oql/internal/check"
 )
 
+var operations = map[check.Type]func(byte, span, span) span{
+	check.Real: onReals, check.Integer: onIntegers, check.Date: onDates, check.Number: onNumbers, check.Decimal: onDecimals,
+}
+
 func arithmetic(e *check.Expr, args []fn) fn {
-	operate := map[check.Type]func(byte, span, span) span{
-		check.Real: onReals, check.Integer: onIntegers, check.Date: onDates, check.Number: onNumbers, check.Decimal: onDecimals,
-	}[e.Type]
+	operate := operations[e.Type]
 	return func(s *Scope) span {
 		x := args[0](s)
 		for i, operator := range e.Operators {

@@ -2,6 +2,7 @@ package interval
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/jpmq/jpmq/internal/column"
 	"github.com/jpmq/jpmq/oql/internal/check"
@@ -123,10 +124,8 @@ var kindsOfColumn = [...]kinds{
 
 func ofExtent(e *column.Extent) span {
 	s := span{low: e.Low, high: e.High}
-	for kind, k := range kindsOfColumn {
-		if e.Has(column.Kind(kind)) {
-			s.kinds |= k
-		}
+	for rest := e.Kinds; rest != 0; rest &= rest - 1 {
+		s.kinds |= kindsOfColumn[bits.TrailingZeros16(rest)]
 	}
 	switch {
 	case s.isNull():
