@@ -11,9 +11,13 @@ import (
 // Backup writes the users, and the store as its last commit left it. A slow w holds
 // nobody up: the messages are first copied to the data folder's disk, which must have
 // room for them. If it has not, or two backups are under way already, Backup fails
-// before its first write.
+// before its first write. In a cluster only the leader can.
 func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
-	return backup.Write(ctx, w, b.store, b.cfg.DataDir)
+	s, err := b.serving()
+	if err != nil {
+		return err
+	}
+	return backup.Write(ctx, w, s.store, b.cfg.DataDir)
 }
 
 // BackupInfo describes a backup.

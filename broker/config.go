@@ -39,6 +39,9 @@ type Config struct {
 	// AllowAnonymous admits clients without credentials on every listener.
 	AllowAnonymous bool
 
+	// Cluster is zero for a single broker.
+	Cluster ClusterConfig
+
 	// NoAutoCreate refuses links to unknown addresses.
 	NoAutoCreate bool
 	Limits       Limits

@@ -30,7 +30,8 @@ type webServer struct {
 
 type readiness struct {
 	handler http.Handler
-	failure func() error // of the store
+	failure func() error           // of the store
+	leader  func() (string, error) // nil for a single broker
 }
 
 // mostWebConnections keeps HTTP clients from using up the descriptors that AMQP needs.
@@ -70,20 +71,11 @@ func (b *Broker) listenHTTP() error {
 }
 
 // serveHTTP opens the API, the metrics and the console.
-func (b *Broker) serveHTTP() error {
-	w, limits := b.web, b.cfg.Limits
-	if w == nil {
-		return nil
+func (b *Broker) serveHTTP(ready readiness) {
+	if w := b.web; w != nil {
+		w.ready.Store(&ready)
+		b.log.Info("serving HTTP", zap.String("http", w.listener.Addr().String()), zap.String("console", w.listener.URL()))
 	}
-	b.metrics.Watch(b.core, b.store, b.amqp, b.cfg.Version)
-	w.ready.Store(&readiness{failure: b.store.Err, handler: api.New(api.Config{
-		Core: b.core, AMQP: b.amqp, Users: b.users, Metrics: b.metrics, Backup: b.Backup, StoreSize: b.store.Size,
-		Log: b.log, Version: b.cfg.Version,
-		Policy: b.policy(w.listener.Listener), Hosts: append([]string{w.listener.Host()}, b.cfg.HTTPHosts...),
-		MessageSize: limits.MessageSize, DefinitionSize: limits.DefinitionSize, Timeout: limits.IdleTimeout,
-	})})
-	b.log.Info("serving HTTP", zap.String("http", w.listener.Addr().String()), zap.String("console", w.listener.URL()))
-	return nil
 }
 
 func (w *webServer) ServeHTTP(out http.ResponseWriter, r *http.Request) {
@@ -95,9 +87,20 @@ func (w *webServer) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		ready.handler.ServeHTTP(out, r)
 	case ready != nil && ready.failure() != nil:
 		api.Unavailable(out, "the store has stopped")
+	case r.URL.Path == "/readyz" && ready.leader != nil:
+		ready.tellLeader(out)
 	default:
 		fmt.Fprintln(out, "ok")
 	}
+}
+
+func (r *readiness) tellLeader(out http.ResponseWriter) {
+	leader, err := r.leader()
+	if err != nil {
+		api.Unavailable(out, err.Error())
+		return
+	}
+	fmt.Fprintf(out, "ok\nleader %s\n", leader)
 }
 
 func (w *webServer) track(conn net.Conn, state http.ConnState) {

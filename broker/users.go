@@ -1,6 +1,11 @@
 package broker
 
-import "github.com/jpmq/jpmq/broker/internal/auth"
+import (
+	"fmt"
+
+	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/internal/replica"
+)
 
 // Rights lists the names that a user may send to, receive from and define. In a
 // pattern, * stands for any run of characters.
@@ -54,5 +59,8 @@ func putUser(dataDir string, action auth.Action, name, password string, rights R
 
 // submitToFolder is the only way to the users through a data folder.
 func submitToFolder(dataDir string, r auth.Request) ([]auth.User, error) {
+	if replica.IsMember(dataDir) {
+		return nil, fmt.Errorf("%s belongs to a node of a cluster, whose users are the same on all nodes; use jpmq user with --http", dataDir)
+	}
 	return auth.Submit(dataDir, r)
 }

@@ -33,5 +33,5 @@ func (s *Store) Secure(cost int64) error {
 // proposals are committed, the store compacts until that cost fits or nothing
 // more is to be gained, and then calls done as [Store.Propose] would.
 func (s *Store) Reclaim(cost int64, done func(err error)) {
-	s.propose(&Batch{}, cost, done)
+	s.propose(nil, &Batch{}, cost, done)
 }

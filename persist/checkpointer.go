@@ -116,7 +116,11 @@ func (s *Store) checkpoint(keep, bytes int64) {
 	if s.Err() != nil {
 		return
 	}
-	log.Release(next.mark())
+	if s.replica == nil {
+		log.Release(next.mark())
+	} else {
+		s.replica.checkpointed.Store(next.applied)
+	}
 	s.overlay.finish(c)
 }
 

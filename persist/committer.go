@@ -17,8 +17,9 @@ type proposal struct {
 	deletes   []uint64
 	dataBytes int // of puts
 	refusable bool
-	reclaim   int64 // room to make, with nothing to put in it
-	head      *head // for the store's own commits: the counters that they leave
+	reclaim   int64   // room to make, with nothing to put in it
+	head      *head   // for the store's own commits: the counters that they leave
+	leader    *leader // who proposed it, on a replica
 	done      func(error)
 	err       error // once set, the batch is not applied
 }
@@ -126,6 +127,9 @@ func (s *Store) commitGroup(waiting []proposal) int {
 }
 
 func (s *Store) decide(waiting []proposal) int {
+	if l := waiting[0].leader; l != nil {
+		return l.decide(waiting)
+	}
 	log := s.log.Load()
 	var most int64
 	if log != nil {
@@ -221,18 +225,24 @@ func (s *Store) commitToLog(log *wal.Log, group []proposal, size entrySize) erro
 // applyEntry makes an entry of the log readable, and lets checkpoints cover it. The
 // entry must be committed: from here on it cannot be cut off.
 func (s *Store) applyEntry(log *wal.Log, e *entry, index uint64) error {
-	before := s.overlay.backlog()
-	lastID, err := s.overlay.apply(e, index)
+	deletes, _, err := e.decode(s.overlay.decoded[:0])
 	if err != nil {
 		return err
 	}
-	s.lastID.Store(lastID)
+	s.overlay.decoded = deletes
+	s.addEntry(log, e, index, deletes)
+	return nil
+}
+
+// addEntry is applyEntry for an entry that is decoded.
+func (s *Store) addEntry(log *wal.Log, e *entry, index uint64, deletes []uint64) {
+	before := s.overlay.backlog()
+	s.lastID.Store(s.overlay.add(e, index, deletes))
 	after := s.overlay.backlog()
 	first := after.weight == after.last.weight-before.last.weight // it starts the wait for a quiet time
 	if first || after.weight >= log.Capacity()/2 || s.space.isLow(s.overlay.owed.Load()) {
 		s.wakeCheckpointer()
 	}
-	return nil
 }
 
 // checkRecords returns an error unless the records of group can follow lastID.

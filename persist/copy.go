@@ -90,6 +90,8 @@ func (c *copier) finish(original *Report) error {
 	if err := c.flush(); err != nil {
 		return err
 	}
-	c.to.withWriter(func() { c.to.commitOwn(nil, nil, head{lastID: original.LastID, applied: original.applied}) })
+	c.to.withWriter(func() {
+		c.to.commitOwn(nil, nil, head{lastID: original.LastID, applied: original.applied, term: original.term})
+	})
 	return c.to.Err()
 }

@@ -34,5 +34,8 @@
 // A store that is in use can be copied as a stream of records (export.go), of
 // which a new store can be made (import.go).
 //
+// A store can also be one copy of a replicated log, through internal/replica
+// (replica.go and the files named after it).
+//
 // docs/disk-format.md describes the bytes.
 package persist

@@ -144,7 +144,7 @@ func (s *Store) wantLargerLog() {
 
 func (s *Store) growLogIfWanted() {
 	log := s.log.Load()
-	if !s.logTooSmall.Swap(false) || log == nil {
+	if !s.logTooSmall.Swap(false) || log == nil || s.replica != nil {
 		return
 	}
 	size := s.affordableLog(log.Size(), 2*(log.Capacity()+2*wal.PageSize))
@@ -158,6 +158,14 @@ func (s *Store) growLogIfWanted() {
 func (s *Store) recoverLog(h head) error {
 	s.overlay.startAfter(h.applied, h.lastID)
 	if h.log == 0 {
+		return nil
+	}
+	if s.replica != nil { // its entries may not be committed
+		log, err := openReplicaLog(s.dir, h.mark())
+		if err != nil {
+			return s.logError(err)
+		}
+		s.log.Store(log)
 		return nil
 	}
 	log, err := wal.Open(filepath.Join(s.dir, logName), h.mark())

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/jpmq/jpmq/internal/replica"
 	"github.com/jpmq/jpmq/internal/wal"
 )
 
@@ -32,7 +33,11 @@ func (s *scan) checkLog(dir string, lastID uint64) (*logCheck, error) {
 	if unsure {
 		from = wal.Mark{}
 	}
-	report, err := wal.Check(filepath.Join(dir, logName), from, c.addEntry)
+	visit := c.addEntry
+	if replica.IsMember(dir) { // its entries may not be committed, so only their checksums count
+		visit = func(wal.Entry, []wal.Span) error { return nil }
+	}
+	report, err := wal.Check(filepath.Join(dir, logName), from, visit)
 	if err != nil {
 		return nil, err
 	}

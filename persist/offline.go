@@ -20,6 +20,7 @@ type Report struct {
 	RemovalsLost bool
 
 	applied uint64 // the index of the last entry, if that is known
+	term    uint64 // of that entry, for a replica
 }
 
 // Damage is one fault. Any live records with ids from First to Last are lost;
@@ -51,6 +52,9 @@ func Check(dir string, visit func(id uint64, kind byte, data []byte) error) (rep
 // Salvage is like [Check], and copies the records that keep accepts (all, if
 // it is nil) to a new store in newDir. That store appears only on success.
 func Salvage(dir, newDir string, keep func(id uint64, kind byte, data []byte) bool) (report *Report, err error) {
+	if err := refuseMember(dir); err != nil {
+		return nil, err
+	}
 	err = withScan(dir, func(_ *os.File, s *scan) error {
 		if _, err := os.Lstat(filepath.Join(newDir, fileName)); err == nil {
 			return fmt.Errorf("%s already holds a store; salvage into a new folder", newDir)
@@ -81,6 +85,9 @@ func Compact(dir string) (before, after int64, err error) {
 		return 0, 0, err
 	}
 	defer lock.Close()
+	if err := refuseMember(dir); err != nil {
+		return 0, 0, err
+	}
 
 	var old fs.FileInfo
 	err = withScanLocked(dir, func(f *os.File, s *scan) error {

@@ -13,9 +13,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/jpmq/jpmq/internal/wal"
-
 	"github.com/jpmq/jpmq/internal/files"
+	"github.com/jpmq/jpmq/internal/wal"
 )
 
 // minSize is the least MaxSize that leaves room beside the reserve.
@@ -67,6 +66,7 @@ type Store struct {
 
 	onCommit func(records int, took time.Duration)
 	onLog    func(present bool)
+	replica  *replicaStore // nil unless it is one copy of a replicated store
 
 	log         atomic.Pointer[wal.Log] // nil while there is no room for one
 	maxLog      int64                   // in bytes
@@ -107,8 +107,8 @@ type Store struct {
 // record in order of id. data is valid during the call. If Open fails, what
 // was replayed must be discarded. A store of format 1 is upgraded after its replay.
 func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) error) (_ *Store, err error) {
-	if o.MaxSize != 0 && o.MaxSize < minSize {
-		return nil, fmt.Errorf("--max-store-size is %d bytes, and must be at least %d", o.MaxSize, minSize)
+	if err := checkMaxSize(o.MaxSize); err != nil {
+		return nil, err
 	}
 	if err := makeDir(dir); err != nil {
 		return nil, err
@@ -123,22 +123,13 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 		}
 	}()
 
-	// What an interrupted creation or compaction left may be large.
-	if err := removeDraft(dir); err != nil {
+	if err := refuseMember(dir); err != nil {
 		return nil, err
 	}
-	_ = os.Remove(filepath.Join(dir, spoolName)) // empty, if a kill left it at all
-	path := filepath.Join(dir, fileName)
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := createStore(dir); err != nil {
-			return nil, err
-		}
-	}
-	// Whoever renamed the file into place may have been killed before this sync.
-	if err := files.SyncDir(dir); err != nil {
+	if err := prepareFolder(dir); err != nil {
 		return nil, err
 	}
-	s, err := openFile(path, o, replay)
+	s, err := openFile(filepath.Join(dir, fileName), o, replay)
 	if err != nil {
 		return nil, err
 	}
@@ -155,12 +146,43 @@ func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) 
 	return s, nil
 }
 
+func checkMaxSize(size int64) error {
+	if size != 0 && size < minSize {
+		return fmt.Errorf("--max-store-size is %d bytes, and must be at least %d", size, minSize)
+	}
+	return nil
+}
+
+// prepareFolder leaves a locked folder with a store's file that is durable, and no leftovers.
+func prepareFolder(dir string) error {
+	// What an interrupted creation or compaction left may be large.
+	if err := removeDraft(dir); err != nil {
+		return err
+	}
+	_ = os.Remove(filepath.Join(dir, spoolName)) // empty, if a kill left it at all
+	if _, err := os.Lstat(filepath.Join(dir, fileName)); errors.Is(err, fs.ErrNotExist) {
+		if err := createStore(dir); err != nil {
+			return err
+		}
+	}
+	// Whoever renamed the file into place may have been killed before this sync.
+	return files.SyncDir(dir)
+}
+
 // openFile verifies and opens a store's file, whose folder the caller has locked, with
 // any log that it names. The caller must start the store.
-func openFile(path string, o Options, replay visitor) (_ *Store, err error) {
+func openFile(path string, o Options, replay visitor) (*Store, error) {
+	return openFileAs(nil, path, o, replay)
+}
+
+// openFileAs is openFile for the store of r, unless that is nil.
+func openFileAs(r *replicaStore, path string, o Options, replay visitor) (_ *Store, err error) {
 	s := &Store{
 		dir: filepath.Dir(path), logger: new(abortLogger), onCommit: o.OnCommit, onLog: o.OnLog,
 		checkpointerWake: make(chan struct{}, 1), drained: make(chan struct{}), failed: make(chan struct{}),
+	}
+	if r != nil {
+		s.replica, r.Store = r, s
 	}
 	s.file, err = os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -253,12 +275,13 @@ func (s *Store) LastID() uint64 { return s.lastID.Load() }
 // goroutine. It may call Propose and Read, but not Close. Its error is nil;
 // or [ErrFull], only for a Refusable batch, none of which was applied; or
 // [ErrClosed]; or the error that stopped the store.
-func (s *Store) Propose(b *Batch, done func(err error)) { s.propose(b, 0, done) }
+func (s *Store) Propose(b *Batch, done func(err error)) { s.propose(nil, b, 0, done) }
 
-func (s *Store) propose(b *Batch, reclaim int64, done func(err error)) {
+func (s *Store) propose(l *leader, b *Batch, reclaim int64, done func(err error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.queue.push(b, done)
+	p.leader = l
 	if reclaim > 0 {
 		p.reclaim, p.refusable = reclaim, true
 	}
@@ -325,7 +348,12 @@ func (s *Store) shutDown() error {
 
 	s.writerMu.Lock()
 	defer s.writerMu.Unlock()
-	logErr := s.endLog()
+	var logErr error
+	if s.replica == nil {
+		logErr = s.endLog()
+	} else {
+		s.checkpointAll()
+	}
 	s.readMu.Lock()
 	defer s.readMu.Unlock()
 	s.closed = true

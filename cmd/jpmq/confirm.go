@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-
-	"github.com/jpmq/jpmq/cmd/jpmq/internal/admin"
 )
 
 // confirmFlags is embedded by the commands that cannot be undone.
@@ -20,12 +18,12 @@ func (f *confirmFlags) mustAsk() bool { return !f.Yes && !f.DryRun }
 
 // confirm shows what a command would do, and returns nil if the user agrees. Only a
 // terminal can agree: a pipe's "y" may be the input of a script's next command.
-func confirm(broker *admin.Client, preview string) error {
+func confirm(where fmt.Stringer, preview string) error {
 	notef("%s", strings.TrimSuffix(preview, "\n"))
 	if !isTerminal(os.Stdin) {
 		return errors.New("nothing was changed: there is no terminal to ask on, so give --yes to go ahead, or --dry-run to only look")
 	}
-	fmt.Fprintf(os.Stderr, "Go ahead on %s? [y/N] ", broker)
+	fmt.Fprintf(os.Stderr, "Go ahead on %s? [y/N] ", where)
 	line, err := bufio.NewReader(os.Stdin).ReadString('\n')
 	if err != nil {
 		fmt.Fprintln(os.Stderr)

@@ -35,6 +35,7 @@ type commands struct {
 
 	Queues      queuesCmd      `cmd:"" group:"Operate" help:"List queues with their counts and rates."`
 	Consumers   consumersCmd   `cmd:"" group:"Operate" help:"List consumers with their SP and OF."`
+	Cluster     clusterCmd     `cmd:"" group:"Operate" help:"Show or change the nodes of a cluster."`
 	Disconnect  disconnectCmd  `cmd:"" group:"Operate" help:"Close a connection, and return the messages that it holds."`
 	Definitions definitionsCmd `cmd:"" group:"Operate" help:"Print the definitions of a running broker."`
 	Explain     explainCmd     `cmd:"" group:"Operate" help:"Show an expression's type, value and cost."`
@@ -64,6 +65,8 @@ type commands struct {
 type dataFlag struct {
 	Data string `default:"./jpmq-data" placeholder:"DIR" help:"Folder of the store and the users (default: ${default})."`
 }
+
+func (f dataFlag) String() string { return f.Data }
 
 // errReported fails a command that has already said why.
 var errReported = errors.New("already reported")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"go.uber.org/zap"
@@ -33,6 +34,15 @@ type serveCmd struct {
 	WSOrigin       []string `group:"Security" sep:"none" placeholder:"ORIGIN" help:"Web page that may connect, as SCHEME://HOST[:PORT]. Repeatable."`
 	HTTPHost       []string `group:"Security" name:"http-host" sep:"none" placeholder:"NAME" help:"Further host name that the HTTP listener answers to. Repeatable."`
 	AllowAnonymous bool     `group:"Security" help:"Admit clients without credentials on every listener."`
+
+	Node            string       `group:"Cluster" placeholder:"NAME" help:"This node's name. Without it the broker runs alone."`
+	Peers           []string     `group:"Cluster" placeholder:"NAME=HOST:PORT" help:"Every node, this one too, with the address at which it listens for peers."`
+	PeerListen      string       `group:"Cluster" placeholder:"HOST:PORT" help:"Where to listen for peers, if not at this node's entry in --peers."`
+	PeerCert        string       `group:"Cluster" placeholder:"FILE" help:"PEM certificate chain that this node shows to its peers. Needed beyond loopback."`
+	PeerKey         string       `group:"Cluster" placeholder:"FILE" help:"PEM key of that certificate."`
+	PeerCA          string       `group:"Cluster" name:"peer-ca" placeholder:"FILE" help:"PEM authorities of the peers' certificates."`
+	Advertise       []string     `group:"Cluster" sep:"none" placeholder:"URL" help:"Where clients reach this node, if not at its listeners. Repeatable."`
+	ElectionTimeout positiveTime `group:"Cluster" placeholder:"DURATION" help:"The least silence after which a leader is replaced (default: 400ms)."`
 
 	Limits limitFlags `embed:"" group:"Limits"`
 
@@ -125,6 +135,10 @@ func (c *serveCmd) config(log *zap.Logger) broker.Config {
 		DataDir: c.Data, DefinitionFiles: c.Files, Listen: c.Listen,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSClientCA: c.TLSClientCA,
 		WebSocketOrigins: c.WSOrigin, HTTPHosts: c.HTTPHost, AllowAnonymous: c.AllowAnonymous,
+		Cluster: broker.ClusterConfig{
+			Node: c.Node, Peers: c.Peers, PeerListen: c.PeerListen, PeerCert: c.PeerCert, PeerKey: c.PeerKey, PeerCA: c.PeerCA,
+			Advertise: c.Advertise, ElectionTimeout: time.Duration(c.ElectionTimeout),
+		},
 		NoAutoCreate: c.NoAutoCreate, Limits: c.Limits.limits(),
 		Logger: log, TraceFrames: c.TraceFrames, Version: buildVersion(),
 	}

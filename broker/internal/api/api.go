@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/cluster"
 	"github.com/jpmq/jpmq/broker/internal/console"
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/metrics"
@@ -37,6 +38,7 @@ type Config struct {
 	AMQP      *server.Server
 	Users     *auth.Directory
 	Metrics   *metrics.Metrics
+	Cluster   *cluster.Node // nil for a single broker
 	Backup    func(context.Context, io.Writer) error
 	StoreSize func() int64
 	Log       *zap.Logger
@@ -94,6 +96,10 @@ func (a *api) routes() []route {
 		{get, "/transactions", "", a.listTransactions},
 		{get, "/consumers", "queue", a.listConsumers},
 		{get, "/rejections", "queue", a.listRejections},
+		{get, "/cluster", "", a.getCluster},
+		{post, "/cluster/nodes", "", a.addNode},
+		{del, "/cluster/nodes/{name}", "", a.removeNode},
+		{post, "/cluster/step-down", "", a.stepDown},
 		{get, "/backup", "", a.backup},
 		{get, "/openapi.yaml", "", func(*request) (any, error) { return document{"application/yaml", openAPI}, nil }},
 	}

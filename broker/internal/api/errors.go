@@ -13,6 +13,7 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/persist"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -67,7 +68,7 @@ func errorf(c code, format string, args ...any) error {
 // nothing, so whoever hears this was cut off by a shutdown.
 func explainCancel(err error) error {
 	if errors.Is(err, context.Canceled) {
-		return errorf(unavailable, "the broker is stopping")
+		return errorf(unavailable, "the broker is stopping, or is no longer its cluster's leader")
 	}
 	return err
 }
@@ -76,6 +77,8 @@ func codeOf(err error) code {
 	switch coded, ok := errors.AsType[codedError](err); {
 	case errors.Is(err, persist.ErrFull):
 		return exhausted
+	case errors.Is(err, journal.ErrNotLeader):
+		return unavailable
 	case errors.Is(err, core.ErrChanged):
 		return stalePlan
 	case ok:

@@ -19,7 +19,7 @@ import (
 func (a *api) checkHost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
-		if _, err := netip.ParseAddr(host); err != nil && r.TLS == nil && !strings.EqualFold(host, "localhost") && !a.isOwnName(host) {
+		if _, err := netip.ParseAddr(host); err != nil && r.TLS == nil && !strings.EqualFold(host, "localhost") && !a.doorOf(r).answersTo(host) {
 			a.fail(w, errorf(forbidden, "this broker does not answer to the name %s; use its IP address, or start it with --http-host", source.Quote(host)))
 			return
 		}
@@ -27,8 +27,8 @@ func (a *api) checkHost(next http.Handler) http.Handler {
 	})
 }
 
-func (a *api) isOwnName(host string) bool {
-	return slices.ContainsFunc(a.Hosts, func(own string) bool { return strings.EqualFold(own, host) })
+func (d Door) answersTo(host string) bool {
+	return slices.ContainsFunc(d.Hosts, func(own string) bool { return strings.EqualFold(own, host) })
 }
 
 // checkOrigin refuses what a browser says that another site's page asked for. Unlike
@@ -49,7 +49,7 @@ const longestClient = 100
 
 // logIn finds out who is calling.
 func (a *api) logIn(r *http.Request) (*access.Client, error) {
-	peer := auth.Peer{Address: r.RemoteAddr, Policy: a.Policy, Client: r.Header.Get("JPMQ-Client")}
+	peer := auth.Peer{Address: r.RemoteAddr, Policy: a.doorOf(r).Policy, Client: r.Header.Get("JPMQ-Client")}
 	if len(peer.Client) > longestClient {
 		return nil, errorf(invalid, "the JPMQ-Client header has more than %d bytes", longestClient)
 	}

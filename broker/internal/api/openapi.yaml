@@ -382,6 +382,53 @@ paths:
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Rejection"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /cluster:
+    get:
+      operationId: getCluster
+      summary: The cluster as this node finds it. It answers without a leader too. A single broker gives 404.
+      responses:
+        "200":
+          description: The leader and the members.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /cluster/nodes:
+    post:
+      operationId: addNode
+      summary: Add a node, which votes once it has caught up. Needs all three rights on `*`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name, address]
+              properties:
+                name: {type: string}
+                address: {type: string, description: "Where it listens for peers, as HOST:PORT."}
+      responses:
+        "204": {description: The node is a member.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /cluster/nodes/{name}:
+    delete:
+      operationId: removeNode
+      summary: Remove a node, unless the rest would have no majority. Needs all three rights on `*`.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "204": {description: The node is no member any more.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /cluster/step-down:
+    post:
+      operationId: stepDown
+      summary: Hand the leadership to another node. Needs all three rights on `*`.
+      responses:
+        "204": {description: The leader has handed over.}
+        default: {$ref: "#/components/responses/Error"}
+
   /backup:
     get:
       operationId: backup
@@ -492,6 +539,25 @@ components:
               line: {type: integer, description: From 1.}
               column: {type: integer, description: "From 1, in code points."}
               message: {type: string}
+
+    Cluster:
+      type: object
+      required: [leader, nodes, term]
+      properties:
+        leader: {type: string, nullable: true}
+        term: {type: integer, description: The number of the latest election.}
+        problem: {type: string, description: Why this node cannot serve clients.}
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [name, address, role, reachable, lag]
+            properties:
+              name: {type: string}
+              address: {type: string}
+              role: {type: string, enum: [leader, standby, learner], description: A learner does not vote until it has caught up.}
+              reachable: {type: boolean}
+              lag: {type: integer, nullable: true, description: How many committed entries of the log it lacks.}
 
     Overview:
       type: object

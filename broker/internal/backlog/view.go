@@ -114,6 +114,15 @@ func (v *View) Insert(slot uint32, key []byte, partitionLen int) {
 	v.insert(v.lanes[string(key[:partitionLen])], rank.NewItem(key, e.Priority, e.Seq, slot))
 }
 
+// Withdraw takes the item of an entry that is about to be removed out of a view with no keys.
+func (v *View) Withdraw(slot uint32) {
+	e := v.backlog.entries.at(slot)
+	if v.items.Delete(rank.NewItem(nil, e.Priority, e.Seq, slot)) {
+		v.sweptAt++
+		v.recharge()
+	}
+}
+
 func (v *View) insert(lanes []*lane, it rank.Item) {
 	if v.state == Dropped {
 		return

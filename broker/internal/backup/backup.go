@@ -30,9 +30,14 @@ type Info struct {
 	Size  int64
 }
 
+// A Store is what a backup is taken of.
+type Store interface {
+	Export(ctx context.Context) (*persist.Export, error)
+}
+
 // Write writes a backup of store, and of any users.json in dir. It has the whole copy
 // before its first write, so a later error is one of w, of ctx or of the disk.
-func Write(ctx context.Context, w io.Writer, store *persist.Store, dir string) error {
+func Write(ctx context.Context, w io.Writer, store Store, dir string) error {
 	users, err := readUsers(dir)
 	if err != nil {
 		return err

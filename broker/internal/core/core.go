@@ -91,6 +91,12 @@ type Core struct {
 
 // Open recovers a core from its store.
 func Open(cfg Config) (*Core, error) {
+	return newCore(cfg).start(func(queues journal.Queues) (*journal.Journal, *journal.Contents, error) {
+		return journal.Open(cfg.OpenLog, queues)
+	})
+}
+
+func newCore(cfg Config) *Core {
 	c := &Core{
 		cfg:             cfg,
 		overruns:        ingest.OverrunLog{Log: cfg.Log},
@@ -107,8 +113,13 @@ func Open(cfg Config) (*Core, error) {
 	c.directory.init(c)
 	c.views.init(c)
 	c.alarm.core = c
+	return c
+}
 
-	err := recoverFromLog(c)
+type openJournal func(journal.Queues) (*journal.Journal, *journal.Contents, error)
+
+func (c *Core) start(open openJournal) (*Core, error) {
+	err := recoverFromLog(c, open)
 	if err == nil {
 		err = c.Sync()
 	}

@@ -31,7 +31,8 @@ type queue struct {
 	deleted bool
 
 	byPriority *view
-	views      []*view // oldest first
+	warmOrder  *backlog.View // what a Standby has kept for byPriority, until the queue opens
+	views      []*view       // oldest first
 	viewsByID  map[viewID]*view
 	published  ingest.Views // views, for senders
 	entryViews []*view      // those that do not read the message

@@ -31,9 +31,9 @@ type recovery struct {
 var noLimits = oql.Limits{Size: math.MaxInt32, Depth: typesys.MaxDepth}
 
 // recoverFromLog takes the lock.
-func recoverFromLog(c *Core) (err error) {
+func recoverFromLog(c *Core, open openJournal) (err error) {
 	r := &recovery{core: c}
-	c.journal, r.Contents, err = journal.Open(c.cfg.OpenLog, r)
+	c.journal, r.Contents, err = open(r)
 	if err != nil {
 		return err
 	}

@@ -65,9 +65,12 @@ func (q *queue) addView(p *rules.Program) *view {
 	c.views.serial++
 	v := &view{queue: q, spec: &ingest.View{Serial: c.views.serial, Type: p.Type, Index: p.Index, Family: p.Family, Fair: p.Fair}}
 	v.spec.Owner = v
-	if p.Index == nil {
+	switch {
+	case q.warmOrder != nil: // the priority order is a queue's first view
+		v.View, q.warmOrder = q.warmOrder, nil
+	case p.Index == nil:
 		v.View = q.backlog.NewView(nil, "")
-	} else {
+	default:
 		v.View = q.backlog.NewView(&c.views.bytes, p.Partition)
 		v.spec.Overruns = c.overruns.For(describeView(p))
 		v.shape(p)

@@ -1,10 +1,15 @@
 package journal
 
 import (
+	"errors"
 	"io"
 
 	"github.com/jpmq/jpmq/persist"
 )
+
+// ErrNotLeader is the error of a replicated log whose node does not lead. A batch that
+// fails with it may have been committed all the same.
+var ErrNotLeader = errors.New("this node is not the cluster's leader")
 
 // A Log applies batches atomically and in order. A [persist.Store] is one.
 type Log interface {

@@ -77,6 +77,12 @@ func (s schemeSet) parse(address string) (endpoint, error) {
 	return e, nil
 }
 
+// ParseURL checks an address as [Open] does, and returns it with its scheme and port.
+func ParseURL(address string) (*url.URL, error) {
+	e, err := amqpSchemes.parse(address)
+	return e.url(), err
+}
+
 // network keeps 0.0.0.0 to IPv4, where Go would listen on IPv6 as well.
 func (e endpoint) network() string {
 	if ip, err := netip.ParseAddr(e.host); err == nil && ip.Is4() {
@@ -87,4 +93,6 @@ func (e endpoint) network() string {
 
 func (e endpoint) hostPort() string { return net.JoinHostPort(e.host, strconv.Itoa(e.port)) }
 
-func (e endpoint) String() string { return (&url.URL{Scheme: e.scheme, Host: e.hostPort()}).String() }
+func (e endpoint) url() *url.URL { return &url.URL{Scheme: e.scheme, Host: e.hostPort()} }
+
+func (e endpoint) String() string { return e.url().String() }

@@ -99,6 +99,9 @@ func open(e endpoint, cfg Config) (l *Listener, err error) {
 // URL returns the listener's address with its scheme and real port.
 func (l *Listener) URL() string { return l.endpoint.String() }
 
+// Scheme returns that of the listener's URL.
+func (l *Listener) Scheme() string { return l.endpoint.scheme }
+
 // Loopback reports whether the listener is bound to loopback only.
 func (l *Listener) Loopback() bool { return l.loopback }
 

@@ -9,6 +9,9 @@ const UncommittedSize = 8
 // EncodeUncommitted fills in a marker.
 func EncodeUncommitted(marker []byte, through uint64) { binary.BigEndian.PutUint64(marker, through) }
 
+// DecodeUncommitted returns the last id that a marker covers. A [CommitFilter] must have passed it.
+func DecodeUncommitted(marker []byte) (through uint64) { return binary.BigEndian.Uint64(marker) }
+
 // A CommitFilter finds what does not count among records that come in order of id.
 type CommitFilter struct {
 	through uint64
@@ -22,6 +25,6 @@ func (f *CommitFilter) Discards(id uint64, kind byte, data []byte) (bool, error)
 	if len(data) != UncommittedSize {
 		return true, errMalformed
 	}
-	f.through = binary.BigEndian.Uint64(data)
+	f.through = DecodeUncommitted(data)
 	return true, nil
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,7 @@ type conn struct {
 	readPaused bool // we are not reading, so the client's silence is not its fault
 
 	peer     auth.Peer
+	failover []*url.URL
 	exchange *auth.Exchange
 	user     *auth.Principal
 	client   access.Client

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -43,6 +44,9 @@ func (c *conn) wireError(err error) *amqp.Error {
 }
 
 func storeStopped(cause error) *amqp.Error {
+	if errors.Is(cause, journal.ErrNotLeader) {
+		return amqp.Errorf(amqp.ConnectionForced, "%v; what was not acknowledged is in doubt; connect again", cause)
+	}
 	return amqp.Errorf(amqp.InternalError, "the broker's store has stopped, and what was not acknowledged is in doubt: %v", cause)
 }
 

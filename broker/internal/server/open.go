@@ -49,11 +49,11 @@ func (c *conn) open() {
 		c.engine.Close(refusal)
 		return
 	}
-	err := c.engine.Open(amqp.Open{
-		ContainerID:         c.server.container,
-		OfferedCapabilities: connectionCapabilities,
-		Properties:          c.server.properties(),
-	})
+	open := amqp.Open{ContainerID: c.server.container, OfferedCapabilities: connectionCapabilities, Properties: c.server.properties()}
+	if len(c.failover) > 0 && c.engine.Remote().MaxFrameSize >= roomForFailoverList {
+		open.Properties = append(open.Properties, failoverList(c.failover))
+	}
+	err := c.engine.Open(open)
 	if err != nil {
 		c.engine.Close(amqp.Errorf(amqp.FrameSizeTooSmall, "%v", err))
 		return

@@ -9,8 +9,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"net"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,6 +22,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/listen"
 )
 
 // Config is what a server needs. Every limit must be positive.
@@ -84,21 +85,9 @@ func (s *Server) Serve(l net.Listener, policy auth.Policy) {
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, l)
 	s.running.Go(func() {
-		for {
-			socket, err := l.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err == nil {
-				s.start(socket, policy)
-				continue
-			}
-			s.cfg.Log.Warn("cannot accept a connection", zap.Error(err))
-			select { // most likely out of file descriptors, which takes a while to pass
-			case <-time.After(100 * time.Millisecond):
-			case <-s.closing.Done():
-			}
-		}
+		listen.AcceptAll(s.closing, l, s.cfg.Log, func(socket net.Conn) {
+			s.Take(socket, auth.Peer{Address: socket.RemoteAddr().String(), Policy: policy}, nil)
+		})
 	})
 }
 
@@ -106,14 +95,17 @@ func (s *Server) Serve(l net.Listener, policy auth.Policy) {
 // to be told why they are refused.
 const maxRefusing = 128
 
-func (s *Server) start(socket net.Conn, policy auth.Policy) {
+// Take serves one connection in the background. Its client is told of failover, the other
+// places where it could connect.
+func (s *Server) Take(socket net.Conn, peer auth.Peer, failover []*url.URL) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closing.Err() != nil || len(s.conns) >= s.cfg.Connections+maxRefusing {
 		socket.Close()
 		return
 	}
-	c := newConn(s, socket, policy)
+	c := newConn(s, socket, peer)
+	c.failover = failover
 	if c.admitted = s.admitted < s.cfg.Connections; c.admitted {
 		s.admitted++
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -47,8 +48,8 @@ type transport struct {
 	turnedAway atomic.Bool // the writer came to serve while the reader was at it
 }
 
-func newConn(s *Server, socket net.Conn, policy auth.Policy) *conn {
-	c := &conn{server: s, core: s.cfg.Core, peer: auth.Peer{Address: socket.RemoteAddr().String(), Policy: policy}}
+func newConn(s *Server, socket net.Conn, peer auth.Peer) *conn {
+	c := &conn{server: s, core: s.cfg.Core, peer: peer}
 	c.log = s.cfg.Log.WithLazy(zap.String("client", c.peer.Address))
 	c.socket, c.written, c.wakeup = socket, make(chan struct{}, 1), make(chan struct{}, 1)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -63,12 +64,12 @@ func (c *conn) abort() {
 
 func (c *conn) run() {
 	defer c.abort()
-	var err error
-	c.peer.Certificate, err = listen.Handshake(c.server.closing, c.socket)
+	certificate, err := listen.Handshake(c.server.closing, c.socket)
 	if err != nil {
 		c.log.Info("handshake failed", zap.String("reason", clip(err.Error())))
 		return
 	}
+	c.peer.Certificate = cmp.Or(c.peer.Certificate, certificate)
 	c.engine = amqp.NewConn(c.engineConfig(), time.Now())
 	var writer sync.WaitGroup
 	writer.Go(c.write)
