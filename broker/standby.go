@@ -71,13 +71,23 @@ func (m *member) setUsersFileAside() {
 // A standby implements [cluster.Standby].
 type standby struct {
 	*core.Standby
-	member *member
+	member   *member
+	caughtUp bool
 }
 
 func (s *standby) Apply(c replica.Change) error {
-	if err := s.Standby.Apply(c); err != nil {
+	if err := s.Standby.Apply(c); err != nil || !s.caughtUp {
 		return err
 	}
+	return s.followUsers()
+}
+
+func (s *standby) CaughtUp() error {
+	s.caughtUp = true
+	return s.followUsers()
+}
+
+func (s *standby) followUsers() error {
 	if users, changed := s.ChangedUsers(); changed {
 		return s.member.setUsers(users)
 	}

@@ -20,14 +20,11 @@ type following struct {
 func (r *replicaStore) Follow(ctx context.Context, follower replica.Follower) error {
 	f := &following{follower: follower}
 	err := r.replayTo(ctx, f)
-	for err == nil {
-		missed := r.takeMissed(f)
-		if len(missed) == 0 {
-			return nil
-		}
-		for i := 0; i < len(missed) && err == nil; i++ {
-			err = follower.Apply(missed[i])
-		}
+	for err == nil && !f.caughtUp {
+		err = r.catchUp(f)
+	}
+	if err == nil {
+		return nil
 	}
 	r.endFollowing()
 	if ctx.Err() != nil {
@@ -71,13 +68,23 @@ func (r *replicaStore) recordFor(id uint64, kind byte, data []byte) replica.Reco
 	return replica.Record{ID: id, Kind: kind, Data: data}
 }
 
-// takeMissed returns nothing once f has caught up.
-func (r *replicaStore) takeMissed(f *following) (missed []replica.Change) {
+// catchUp gives f what it has missed so far, without holding up entries.
+func (r *replicaStore) catchUp(f *following) error {
 	r.applyMu.Lock()
-	defer r.applyMu.Unlock()
-	missed, f.missed = f.missed, nil
-	f.caughtUp = len(missed) == 0
-	return missed
+	missed := f.missed
+	f.missed = nil
+	if len(missed) == 0 {
+		defer r.applyMu.Unlock()
+		f.caughtUp = true
+		return f.follower.CaughtUp()
+	}
+	r.applyMu.Unlock()
+	for _, c := range missed {
+		if err := f.follower.Apply(c); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *replicaStore) endFollowing() {

@@ -123,6 +123,8 @@ type Store interface {
 type Follower interface {
 	// Apply may reorder c.Deletes, and must keep no part of c.
 	Apply(c Change) error
+	// CaughtUp says that it now has the records as the last applied entry left them.
+	CaughtUp() error
 }
 
 // A Change is the net effect of an entry: it deletes only earlier records.

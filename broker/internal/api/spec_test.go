@@ -66,7 +66,9 @@ func checkAgainstSpec(a answer, sent string) {
 	a.t.Helper()
 	req := a.Request
 	segments := strings.Split(strings.TrimPrefix(req.URL.EscapedPath(), "/api/v1"), "/")
-	if len(segments) > 2 && segments[1] != "definitions" {
+	if len(segments) > 3 && segments[1] == "cluster" {
+		segments[3] = "{name}"
+	} else if len(segments) > 2 && segments[1] != "definitions" && segments[1] != "cluster" {
 		segments[2] = "{name}"
 		if segments[1] == "plans" || segments[1] == "connections" {
 			segments[2] = "{id}"

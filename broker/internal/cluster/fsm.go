@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -31,6 +32,8 @@ var (
 type fsm struct {
 	store replica.Store
 	state *stateFile
+	// spell is the latest of this node. It must not read what a later leader has changed.
+	spell atomic.Pointer[Spell]
 
 	mu sync.Mutex // held to apply, so that a snapshot and its membership are of one moment
 }
@@ -39,6 +42,10 @@ type fsm struct {
 func (f *fsm) Apply(log *raft.Log) any {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if s := f.spell.Load(); s != nil && log.Term > s.term {
+		s.leader.End(errDeposed)
+		f.spell.CompareAndSwap(s, nil)
+	}
 	end := len(log.Data) - termSize
 	if end < 0 {
 		err := fmt.Errorf("entry %d is malformed", log.Index)

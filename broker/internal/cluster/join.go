@@ -84,7 +84,7 @@ func (r report) isNewerThan(other report) bool {
 // one. So it takes the highest term of enough voters to meet every majority.
 func (n *Node) joinCluster(found report) error {
 	if n.hasData {
-		return fmt.Errorf("%s holds a store of its own, and its peers have a cluster already; joining would discard that store, so give this node an empty folder", n.cfg.Dir)
+		return delayf("%s holds a store of its own, and its peers have a cluster already; joining would discard that store, so empty either this folder or theirs", n.cfg.Dir)
 	}
 	if own, listed := found.Members.find(n.self.Name); !listed {
 		return delayf("its peers have a cluster that does not list it; run: jpmq cluster add %s", n.self)

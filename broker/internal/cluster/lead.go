@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/internal/replica"
 	"github.com/jpmq/jpmq/persist"
 )
 
@@ -44,6 +45,7 @@ type Spell struct {
 	Founding bool
 
 	member *member
+	leader replica.Leader
 	term   uint64
 	ctx    context.Context // nothing is proposed once it has ended
 	end    context.CancelCauseFunc
@@ -88,9 +90,10 @@ func (s *Spell) lead(standby Standby) (again bool) {
 	defer s.tasks.Wait()
 	defer s.end(errDeposed)
 	s.tasks.Go(s.endWhenDeposed)
-	leader := m.store.Lead(s.commit)
-	context.AfterFunc(s.ctx, func() { leader.End(context.Cause(s.ctx)) })
-	s.Log = leader.(Log) //nolint:forcetypeassert // see replica.Leader
+	s.leader = m.store.Lead(s.commit)
+	m.machine.spell.Store(s)
+	context.AfterFunc(s.ctx, func() { s.leader.End(context.Cause(s.ctx)) })
+	s.Log = s.leader.(Log) //nolint:forcetypeassert // see replica.Leader
 
 	serving, stopServing := context.WithCancelCause(s.ctx)
 	defer stopServing(nil)

@@ -21,6 +21,7 @@ type member struct {
 	store     replica.Store
 	streams   *streams
 	transport *transport
+	machine   *fsm
 	raft      *raft.Raft
 	started   chan struct{} // closed once raft is set
 
@@ -48,7 +49,7 @@ func (n *Node) openStore() (replica.Store, error) {
 	} else {
 		damage = fmt.Errorf("%w: its file is missing from %s", persist.ErrDamaged, n.cfg.Dir)
 	}
-	if voters := n.state.get().Members.voters(); len(voters) == 1 && voters[0].Name == n.self.Name {
+	if n.state.get().Members.isOnlyVoter(n.self.Name) {
 		return nil, damage // nobody could refill it
 	}
 	if err := n.state.update(func(s *state) { s.Abstaining = true }); err != nil {
@@ -76,8 +77,8 @@ func (n *Node) startMember() (*member, error) {
 	}
 	m := &member{node: n, store: store, streams: newStreams(n), started: make(chan struct{}), handovers: make(chan handover)}
 	m.transport = newTransport(m)
-	machine := &fsm{store: store, state: n.state}
-	m.raft, err = raft.NewRaft(n.raftConfig(), machine, &logStore{store: store}, n.state, machine, m.transport)
+	m.machine = &fsm{store: store, state: n.state}
+	m.raft, err = raft.NewRaft(n.raftConfig(), m.machine, &logStore{store: store}, n.state, m.machine, m.transport)
 	if err != nil {
 		return nil, errors.Join(err, m.transport.Close(), store.Close())
 	}

@@ -203,6 +203,9 @@ func (n *Node) WhyNoLeader() string {
 	if n.waiting.Load() != nil {
 		return fmt.Sprintf("node %s has not joined its cluster yet; jpmq cluster says why", n.self.Name)
 	}
+	if _, listed := n.state.get().Members.find(n.self.Name); !listed {
+		return fmt.Sprintf("node %s is no longer a member of its cluster", n.self.Name)
+	}
 	return fmt.Sprintf("node %s has no leader: an election is under way, or it cannot reach a majority of its cluster", n.self.Name)
 }
 

@@ -81,6 +81,11 @@ func (r roster) without(name string) roster {
 	return slices.DeleteFunc(slices.Clone(r), func(s seat) bool { return s.Name == name })
 }
 
+func (r roster) isOnlyVoter(name string) bool {
+	voters := r.voters()
+	return len(voters) == 1 && voters[0].Name == name
+}
+
 func (r roster) majority() int { return len(r.voters())/2 + 1 }
 
 // A stateFile keeps a state, and is Raft's StableStore. It is safe for concurrent use.

@@ -12,6 +12,9 @@ import (
 // Its connections then close, and its machine refuses new ones. A leader that is merely
 // silent is left to Raft.
 func (m *member) fillVacancies() {
+	if m.roster().isOnlyVoter(m.node.self.Name) { // so there is no leader to wait for
+		m.transport.standNow()
+	}
 	var stoodIn uint64
 	for {
 		select {

@@ -56,8 +56,8 @@ type largeCommit struct {
 	outcomes []core.Settlement
 }
 
-func newLargeCommit(t *testing.T) *largeCommit {
-	r := newRig(t, jobType+"DEFINE QUEUE q; END; DEFINE QUEUE q.dead; END; DEFINE QUEUE out; ACCEPT Job; SET dedup_by = n; END;")
+func newLargeCommit(t *testing.T, tune ...func(*rig)) *largeCommit {
+	r := newRig(t, jobType+"DEFINE QUEUE q; END; DEFINE QUEUE q.dead; END; DEFINE QUEUE out; ACCEPT Job; SET dedup_by = n; END;", tune...)
 	r.fill(large, job)
 	lc := &largeCommit{rig: r, consumer: r.attach(at("q")), txn: r.Begin()}
 	lc.outcomes = settlements(core.Accepted, lc.consumer.drain(plenty)...)

@@ -84,7 +84,11 @@ type openTxn struct {
 }
 
 func runHistory(t *testing.T, seed int) {
-	x := &trial{rig: newRig(t, ""), rng: rand.New(rand.NewPCG(uint64(seed), 0))}
+	var tune []func(*rig)
+	if seed%3 == 0 {
+		tune = append(tune, failingOver)
+	}
+	x := &trial{rig: newRig(t, "", tune...), rng: rand.New(rand.NewPCG(uint64(seed), 0))}
 	x.grouped = seed%4 == 0
 	x.w = &model{now: x.clock.Now().UnixMilli()}
 	finished := false

@@ -5,6 +5,7 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/admin"
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/persist"
 )
 
 func TestAPageIsFullThoughItsCandidatesAreConsumed(t *testing.T) {
@@ -25,7 +26,7 @@ func TestAPageIsFullThoughItsCandidatesAreConsumed(t *testing.T) {
 	await(t, reading, "the page's bodies to be read")
 	r.decide(core.Accepted, taken...)
 	r.must(r.Sync())
-	export, err := r.disk.Export(t.Context()) // for its checkpoint: until then the log still has the bodies
+	export, err := r.disk.closingLog.(*persist.Store).Export(t.Context()) // for its checkpoint: until then the log still has the bodies
 	r.must(err)
 	r.must(export.Close())
 	r.disk.reads.open()

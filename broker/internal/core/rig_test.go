@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"cmp"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -40,6 +41,7 @@ type rig struct {
 	dir     string
 	clock   *fakeClock
 	disk    *testStore
+	copies  *copies // nil unless a restart is a takeover
 	logs    *observer.ObservedLogs
 	client  *access.Client
 	limits  core.Limits
@@ -79,17 +81,22 @@ func (r *rig) open() {
 	r.t.Helper()
 	logger, logs := observer.New(zap.WarnLevel)
 	r.logs, r.found = logs, map[byte]int{}
-	c, err := core.Open(core.Config{
+	cfg := core.Config{
 		Clock: r.clock, Log: zap.New(logger), Limits: r.limits,
 		OpenLog: func(replay journal.Replay) (journal.Log, error) {
 			store, err := persist.Open(r.dir, r.options, func(id uint64, kind byte, data []byte) error {
 				r.found[kind]++
 				return replay(id, kind, data)
 			})
-			r.disk = &testStore{Store: store, full: r.disk != nil && r.disk.full}
+			r.disk = &testStore{closingLog: store, full: r.disk != nil && r.disk.full}
 			return r.disk, err
 		},
-	})
+	}
+	open := core.Open
+	if r.copies != nil {
+		open = r.takeOver
+	}
+	c, err := open(cfg)
 	r.must(err)
 	r.Core = c
 	r.connectAs(r.client)
@@ -237,9 +244,14 @@ func (c *fakeClock) advance(d time.Duration) {
 	}
 }
 
+type closingLog interface {
+	journal.Log
+	io.Closer
+}
+
 // A testStore is a real store that a test can fill, stall or cut off.
 type testStore struct {
-	*persist.Store
+	closingLog
 	reads, replies gate
 
 	mu    sync.Mutex
@@ -267,7 +279,7 @@ func (s *testStore) Secure(cost int64) error {
 	if s.full {
 		return persist.ErrFull
 	}
-	return s.Store.Secure(cost)
+	return s.closingLog.Secure(cost)
 }
 
 func (s *testStore) Propose(b *persist.Batch, done func(error)) {
@@ -281,7 +293,7 @@ func (s *testStore) Propose(b *persist.Batch, done func(error)) {
 		s.cutIn--
 		s.cut = s.cutIn == 0
 	}
-	s.Store.Propose(b, func(err error) {
+	s.closingLog.Propose(b, func(err error) {
 		if done != nil {
 			s.replies.pass()
 			done(cmp.Or(failure, err))
@@ -291,7 +303,7 @@ func (s *testStore) Propose(b *persist.Batch, done func(error)) {
 
 func (s *testStore) Read(fn func(*persist.Reader) error) error {
 	s.reads.pass()
-	return s.Store.Read(fn)
+	return s.closingLog.Read(fn)
 }
 
 // A gate stops those who pass it while it is shut.

@@ -39,7 +39,7 @@ type Mirror struct {
 func NewMirror(entries Entries) *Mirror {
 	return &Mirror{
 		entries: entries, shares: map[uint64]int32{}, unclaimed: map[uint64]struct{}{},
-		rest: map[uint64]replica.Record{}, users: map[uint64][]byte{},
+		rest: map[uint64]replica.Record{}, users: map[uint64][]byte{}, usersChanged: true,
 	}
 }
 
@@ -159,7 +159,7 @@ func (m *Mirror) release(body uint64) {
 	}
 }
 
-// ChangedUsers returns the users' records by id, if they have changed since it last did.
+// ChangedUsers returns the users' records by id, unless they are as it last returned them.
 func (m *Mirror) ChangedUsers() (users map[uint64][]byte, changed bool) {
 	if !m.usersChanged {
 		return nil, false
