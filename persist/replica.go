@@ -24,6 +24,12 @@ type replicaStore struct {
 	// logMu is shared to read the log's file, and held alone to replace it. It comes after writerMu.
 	logMu        sync.RWMutex
 	checkpointed atomic.Uint64 // the index in the last head that is synced
+	archive      archive
+}
+
+func (r *replicaStore) Close() error {
+	defer r.KeepForNone()
+	return r.Store.Close()
 }
 
 // emptyPayload changes nothing.

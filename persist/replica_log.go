@@ -60,10 +60,13 @@ func (r *replicaStore) Entry(index uint64) (wal.Entry, error) {
 	r.logMu.RLock()
 	defer r.logMu.RUnlock()
 	e, err := r.log.Load().Read(index)
-	if err != nil && !errors.Is(err, wal.ErrNotFound) {
+	if errors.Is(err, wal.ErrNotFound) {
+		return r.archive.read(index)
+	}
+	if err != nil {
 		return e, r.fail(r.logError(err))
 	}
-	return e, err
+	return e, nil
 }
 
 func (r *replicaStore) Append(entries ...wal.Entry) error {
@@ -129,6 +132,7 @@ func (r *replicaStore) releaseOldest() bool {
 	if err != nil {
 		return false
 	}
+	r.archiveThrough(log, mark.Index)
 	log.Release(mark)
 	return true
 }

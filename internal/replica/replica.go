@@ -85,8 +85,12 @@ type Store interface {
 	// Bounds returns the position that the log's entries follow, and that of the last.
 	// The store lets go of applied entries when it needs their room.
 	Bounds() (start, last Position)
-	// Entry gives [wal.ErrNotFound] for an index out of bounds.
+	// Entry gives [wal.ErrNotFound] for an index that is out of bounds, and not kept.
 	Entry(index uint64) (wal.Entry, error)
+	// KeepFor asks that the entries from index on stay readable for the named copy, for as long
+	// as that costs less than a snapshot. KeepForNone takes all such requests back.
+	KeepFor(name string, index uint64)
+	KeepForNone()
 	// Append syncs entries, whose data is the caller's own business.
 	Append(entries ...wal.Entry) error
 	// Truncate removes the entries from index on, none of which may be applied.

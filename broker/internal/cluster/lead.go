@@ -87,6 +87,7 @@ func (m *member) awaitSpell() *Spell {
 // lead reports whether the member may have another spell.
 func (s *Spell) lead(standby Standby) (again bool) {
 	m, n := s.member, s.member.node
+	defer m.store.KeepForNone()
 	defer s.tasks.Wait()
 	defer s.end(errDeposed)
 	s.tasks.Go(s.endWhenDeposed)

@@ -114,6 +114,9 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	t.member.streams.note(id, to)
 	err := t.NetworkTransport.AppendEntries(id, to, request, response)
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	if err == nil && response.Success && !heartbeat {
+		t.member.store.KeepFor(string(id), request.PrevLogEntry+uint64(len(request.Entries))) // for its term
+	}
 	if err != nil && !heartbeat {
 		t.awaitPeer(Peer{string(id), string(to)}, request.Term)
 	}
@@ -128,6 +131,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req
 		return errNoSnapshots
 	}
 	peer := Peer{string(id), string(to)}
+	t.member.store.KeepFor(peer.Name, open.snapshot.Position().Index)
 	result, err := t.member.sendSnapshot(peer, request, open.snapshot)
 	open.snapshot.Close()
 	if err != nil {
