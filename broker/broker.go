@@ -26,6 +26,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/listen"
 	"github.com/jpmq/jpmq/broker/internal/metrics"
+	"github.com/jpmq/jpmq/broker/internal/token"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -35,8 +36,9 @@ type Broker struct {
 	log     *zap.Logger
 	urls    []string
 	metrics *metrics.Metrics
-	web     *webServer    // nil without Config.HTTP
-	node    *cluster.Node // nil without Config.Cluster
+	web     *webServer      // nil without Config.HTTP
+	tokens  *token.Provider // nil without Config.OIDCIssuer
+	node    *cluster.Node   // nil without Config.Cluster
 
 	service atomic.Pointer[service] // nil while a node does not lead
 	failed  <-chan struct{}
@@ -59,6 +61,9 @@ func Start(cfg Config) (_ *Broker, err error) {
 		cfg.Listen = []string{"127.0.0.1:0"}
 	}
 	b := &Broker{cfg: cfg, log: cmp.Or(cfg.Logger, zap.NewNop()), metrics: metrics.New(cfg.Version)}
+	if err := b.followProvider(); err != nil {
+		return nil, err
+	}
 	start := b.startSingle
 	if cfg.Cluster.isSet() {
 		start = b.startNode

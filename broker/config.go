@@ -38,6 +38,9 @@ type Config struct {
 	WebSocketOrigins []string
 	// AllowAnonymous admits clients without credentials on every listener.
 	AllowAnonymous bool
+	// OIDCIssuer and OIDCAudience let clients log in with the tokens of an OpenID Connect
+	// provider. OIDCUserClaim is the claim that names the user, by default "sub".
+	OIDCIssuer, OIDCAudience, OIDCUserClaim string
 
 	// Cluster is zero for a single broker.
 	Cluster ClusterConfig
@@ -67,6 +70,8 @@ type Limits struct {
 	Connections     int
 	Links           int   // on one connection
 	StoreSize       int64 // by default, whatever the disk holds
+	// These hold for each user who has no limit of their own. By default there is none.
+	UserConnections, UserLinks, UserViews int
 
 	HandshakeTimeout time.Duration
 	IdleTimeout      time.Duration // after which a silent client is closed
@@ -111,6 +116,9 @@ func (l Limits) complete() (Limits, error) {
 		settle(&l.Connections, d.Connections, gib, "--max-connections"),
 		settle(&l.Links, d.Links, gib, "--max-links"),
 		settle(&l.StoreSize, d.StoreSize, endless, "--max-store-size"),
+		settle(&l.UserConnections, d.UserConnections, gib, "--max-user-connections"),
+		settle(&l.UserLinks, d.UserLinks, gib, "--max-user-links"),
+		settle(&l.UserViews, d.UserViews, gib, "--max-user-views"),
 		settle(&l.HandshakeTimeout, d.HandshakeTimeout, 24*time.Hour, "--handshake-timeout"),
 		settle(&l.IdleTimeout, d.IdleTimeout, 24*time.Hour, "--idle-timeout"),
 		settle(&l.TransactionTimeout, d.TransactionTimeout, 30*24*time.Hour, "--transaction-timeout"),

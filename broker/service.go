@@ -32,8 +32,6 @@ func (b *Broker) coreConfig() core.Config {
 	}
 }
 
-func (b *Broker) openUsers(store auth.Store) (*auth.Directory, error) { return auth.Open(store, b.log) }
-
 func (b *Broker) newAMQP(s *service) *server.Server {
 	cfg, limits := &b.cfg, b.cfg.Limits
 	return server.New(server.Config{

@@ -17,20 +17,28 @@ type Rights struct {
 
 // A User is someone who may log in.
 type User struct {
-	Name        string `json:"name"`
-	HasPassword bool   `json:"has_password"`
-	Rights      Rights `json:"rights"`
+	Name        string     `json:"name"`
+	HasPassword bool       `json:"has_password"`
+	Rights      Rights     `json:"rights"`
+	Limits      UserLimits `json:"limits,omitzero"`
+}
+
+// UserLimits bound what one user has open at a time. A zero leaves it to the broker's Limits.
+type UserLimits struct {
+	Connections int `json:"connections,omitempty"`
+	Links       int `json:"links,omitempty"`
+	Views       int `json:"views,omitempty"` // distinct SP/OF pairs
 }
 
 // AddUser adds a user to a data folder. If a broker runs on it, the change is in
 // force when AddUser returns. With an empty password the user can log in only by client certificate.
 func AddUser(dataDir, name, password string, rights Rights) error {
-	return putUser(dataDir, auth.Add, name, password, rights)
+	return PutUser(dataDir, UserChange{Name: name, Password: password, Rights: rights})
 }
 
 // ReplaceUser is AddUser for a name that is taken.
 func ReplaceUser(dataDir, name, password string, rights Rights) error {
-	return putUser(dataDir, auth.Replace, name, password, rights)
+	return PutUser(dataDir, UserChange{Name: name, Password: password, Rights: rights, Replace: true})
 }
 
 // RemoveUser removes a user, whose open connections are closed.
@@ -44,13 +52,26 @@ func Users(dataDir string) ([]User, error) {
 	found, err := submitToFolder(dataDir, auth.Request{})
 	users := make([]User, len(found))
 	for i, u := range found {
-		users[i] = User{u.Name, u.HasPassword, Rights(u.Rights)}
+		users[i] = User{u.Name, u.HasPassword, Rights(u.Rights), UserLimits(u.Limits)}
 	}
 	return users, err
 }
 
-func putUser(dataDir string, action auth.Action, name, password string, rights Rights) error {
-	r, err := auth.NewRequest(action, name, password, auth.Rights(rights))
+// A UserChange describes a user for PutUser.
+type UserChange struct {
+	Name, Password string
+	Rights         Rights
+	Limits         *UserLimits // nil leaves them as they are
+	Replace        bool        // the name may be taken
+}
+
+// PutUser is AddUser or ReplaceUser, and can set limits too.
+func PutUser(dataDir string, u UserChange) error {
+	action := auth.Add
+	if u.Replace {
+		action = auth.Replace
+	}
+	r, err := auth.NewRequest(action, u.Name, u.Password, auth.Rights(u.Rights), (*auth.Limits)(u.Limits))
 	if err == nil {
 		_, err = submitToFolder(dataDir, r)
 	}

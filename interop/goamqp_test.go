@@ -94,6 +94,7 @@ func (d *goDriver) connect(ctx context.Context, to dial) error {
 	}
 	options := &amqp.ConnOptions{TLSConfig: config, SASLType: map[string]amqp.SASLType{
 		"PLAIN":    amqp.SASLTypePlain(to.User, to.Password),
+		"XOAUTH2":  amqp.SASLTypeXOAUTH2(to.User, to.Password, 16<<10),
 		"EXTERNAL": amqp.SASLTypeExternal(""),
 	}[to.Mechanism]}
 	url := fmt.Sprintf("%s://%s:%d", to.Scheme, to.Host, to.Port)

@@ -26,6 +26,9 @@ type limitFlags struct {
 	MaxPendingBytes    positiveSize  `default:"${pending_bytes}" help:"Bytes received and not yet stored; beyond it senders are slowed."`
 	MaxConnections     positiveCount `default:"${connections}" help:"Open connections."`
 	MaxLinks           positiveCount `default:"${links}" help:"Links on one connection."`
+	MaxUserConnections optionalCount `default:"0" help:"Open connections of one user; 0 is no limit."`
+	MaxUserLinks       optionalCount `default:"0" help:"Links of one user; 0 is no limit."`
+	MaxUserViews       optionalCount `default:"0" help:"Distinct SP/OF pairs of one user; 0 is no limit."`
 	MaxStoreSize       size          `default:"${store_size}" help:"Size of the store; 0 is whatever the disk holds."`
 	HandshakeTimeout   positiveTime  `default:"${handshake_timeout}" help:"Time for a client to log in and open its connection."`
 	IdleTimeout        positiveTime  `default:"${idle_timeout}" help:"Silence after which a client is closed."`
@@ -65,6 +68,9 @@ func (f *limitFlags) limits() broker.Limits {
 		PendingBytes:     int64(f.MaxPendingBytes),
 		Connections:      int(f.MaxConnections),
 		Links:            int(f.MaxLinks),
+		UserConnections:  int(f.MaxUserConnections),
+		UserLinks:        int(f.MaxUserLinks),
+		UserViews:        int(f.MaxUserViews),
 		StoreSize:        int64(f.MaxStoreSize),
 		HandshakeTimeout: time.Duration(f.HandshakeTimeout),
 		IdleTimeout:      time.Duration(f.IdleTimeout),
@@ -129,6 +135,18 @@ func (t *positiveTime) UnmarshalText(text []byte) error {
 		return fmt.Errorf("expected a duration above 0 such as 500ms, 10s or 2m, got %q", text)
 	}
 	*t = positiveTime(d)
+	return nil
+}
+
+// An optionalCount is a whole number, or 0 for none.
+type optionalCount int
+
+func (c *optionalCount) UnmarshalText(text []byte) error {
+	n, err := strconv.Atoi(string(text))
+	if err != nil || n < 0 {
+		return fmt.Errorf("expected a whole number, or 0 for no limit, got %q", text)
+	}
+	*c = optionalCount(n)
 	return nil
 }
 

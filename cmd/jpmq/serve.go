@@ -34,6 +34,9 @@ type serveCmd struct {
 	WSOrigin       []string `group:"Security" sep:"none" placeholder:"ORIGIN" help:"Web page that may connect, as SCHEME://HOST[:PORT]. Repeatable."`
 	HTTPHost       []string `group:"Security" name:"http-host" sep:"none" placeholder:"NAME" help:"Further host name that the HTTP listener answers to. Repeatable."`
 	AllowAnonymous bool     `group:"Security" help:"Admit clients without credentials on every listener."`
+	OIDCIssuer     string   `group:"Security" name:"oidc-issuer" placeholder:"URL" help:"OpenID Connect provider whose tokens may log in."`
+	OIDCAudience   string   `group:"Security" name:"oidc-audience" placeholder:"NAME" help:"Audience that those tokens must name."`
+	OIDCUserClaim  string   `group:"Security" name:"oidc-user-claim" placeholder:"CLAIM" help:"Claim of a token that names its user. Default: sub."`
 
 	Node            string       `group:"Cluster" placeholder:"NAME" help:"This node's name. Without it the broker runs alone."`
 	Peers           []string     `group:"Cluster" placeholder:"NAME=HOST:PORT" help:"Every node, this one too, with the address at which it listens for peers."`
@@ -139,6 +142,7 @@ func (c *serveCmd) config(log *zap.Logger) broker.Config {
 			Node: c.Node, Peers: c.Peers, PeerListen: c.PeerListen, PeerCert: c.PeerCert, PeerKey: c.PeerKey, PeerCA: c.PeerCA,
 			Advertise: c.Advertise, ElectionTimeout: time.Duration(c.ElectionTimeout),
 		},
+		OIDCIssuer: c.OIDCIssuer, OIDCAudience: c.OIDCAudience, OIDCUserClaim: c.OIDCUserClaim,
 		NoAutoCreate: c.NoAutoCreate, Limits: c.Limits.limits(),
 		Logger: log, TraceFrames: c.TraceFrames, Version: buildVersion(),
 	}

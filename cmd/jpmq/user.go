@@ -7,11 +7,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
 	"github.com/jpmq/jpmq/broker"
@@ -25,18 +27,22 @@ type userCmd struct {
 }
 
 func (*userCmd) Help() string {
-	return "These commands work on the data folder. A broker that runs on it follows at once."
+	return "These commands work on the data folder, whether or not a broker runs on it. With --http they ask a broker instead, as a user who has every right."
 }
 
 type userAddCmd struct {
 	Name string `arg:"" help:"The user's name."`
-	dataFlag
-	PasswordStdin bool     `xor:"password" help:"Read the password from standard input."`
-	NoPassword    bool     `xor:"password" help:"Let the user log in only by client certificate."`
-	Replace       bool     `help:"Replace the password and rights of an existing user."`
-	Send          []string `sep:"none" placeholder:"PATTERN" help:"Names that the user may send to. Repeatable."`
-	Receive       []string `sep:"none" placeholder:"PATTERN" help:"Names that the user may receive from. Repeatable."`
-	Define        []string `sep:"none" placeholder:"PATTERN" help:"Names that the user may define or create. Repeatable."`
+	userPlaceFlags
+	PasswordStdin  bool          `xor:"password" help:"Read the password from standard input."`
+	NoPassword     bool          `xor:"password" help:"Let the user log in only by client certificate."`
+	Replace        bool          `help:"Replace the password, rights and limits of an existing user."`
+	Send           []string      `sep:"none" placeholder:"PATTERN" help:"Names that the user may send to. Repeatable."`
+	Receive        []string      `sep:"none" placeholder:"PATTERN" help:"Names that the user may receive from. Repeatable."`
+	Define         []string      `sep:"none" placeholder:"PATTERN" help:"Names that the user may define or create. Repeatable."`
+	MaxConnections positiveCount `placeholder:"N" help:"Connections that the user may have open."`
+	MaxLinks       positiveCount `placeholder:"N" help:"Links that the user may have, over all connections."`
+	MaxViews       positiveCount `placeholder:"N" help:"Distinct SP/OF pairs that the user may receive with."`
+	Yes            bool          `short:"y" help:"Do not ask before taking rights from the last user who has them all."`
 }
 
 func (*userAddCmd) Help() string {
@@ -45,10 +51,15 @@ func (*userAddCmd) Help() string {
 Examples:
 
   jpmq user add admin
-  jpmq user add shop --send 'orders*' --password-stdin < secret.txt`
+  jpmq user add shop --send 'orders*' --password-stdin < secret.txt
+  jpmq user add reports --receive '*' --max-connections 5 --http admin@127.0.0.1:8672`
 }
 
-func (c *userAddCmd) Run() error {
+func (c *userAddCmd) Run(ctx *kong.Context) error {
+	place, err := c.place(ctx)
+	if err != nil {
+		return err
+	}
 	password, err := c.password()
 	if err != nil {
 		return err
@@ -60,12 +71,14 @@ func (c *userAddCmd) Run() error {
 		rights = broker.Rights{Send: all, Receive: all, Define: all}
 		granted = "all rights (--send, --receive and --define give fewer)"
 	}
-	store, verb := broker.AddUser, "added"
-	if c.Replace {
-		store, verb = broker.ReplaceUser, "replaced"
-	}
-	if err := store(c.Data, c.Name, password, rights); err != nil {
+	limits := &broker.UserLimits{Connections: int(c.MaxConnections), Links: int(c.MaxLinks), Views: int(c.MaxViews)}
+	change := broker.UserChange{Name: c.Name, Password: password, Rights: rights, Limits: limits, Replace: c.Replace}
+	if err := place.put(change, c.Yes); err != nil {
 		return err
+	}
+	verb := "added"
+	if c.Replace {
+		verb = "replaced"
 	}
 	for _, warning := range loginWarnings(c.Name, password) {
 		notef("warning: %s", warning)
@@ -155,39 +168,63 @@ func promptPassword() (string, error) {
 
 type userRemoveCmd struct {
 	Name string `arg:"" help:"The user's name."`
-	dataFlag
+	userPlaceFlags
+	Yes bool `short:"y" help:"Do not ask before removing the last user."`
 }
 
-func (c *userRemoveCmd) Run() error {
-	if err := broker.RemoveUser(c.Data, c.Name); err != nil {
+func (c *userRemoveCmd) Run(ctx *kong.Context) error {
+	place, err := c.place(ctx)
+	if err != nil {
 		return err
 	}
-	_, err := fmt.Printf("removed user %q\n", c.Name)
+	if err := place.remove(c.Name, c.Yes); err != nil {
+		return err
+	}
+	_, err = fmt.Printf("removed user %q\n", c.Name)
 	return err
 }
 
-type userListCmd struct{ dataFlag }
+type userListCmd struct{ userPlaceFlags }
 
-func (c *userListCmd) Run() error {
-	users, err := broker.Users(c.Data)
+func (c *userListCmd) Run(ctx *kong.Context) error {
+	place, err := c.place(ctx)
+	if err != nil {
+		return err
+	}
+	users, err := place.list()
 	if err != nil {
 		return err
 	}
 	if len(users) == 0 {
-		notef("%s has no users", c.Data)
+		notef("%s has no users", place)
 		return nil
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tLOGIN\tSEND\tRECEIVE\tDEFINE")
+	header := []string{"NAME", "LOGIN", "SEND", "RECEIVE", "DEFINE", "LIMITS"}
+	if !slices.ContainsFunc(users, func(u broker.User) bool { return u.Limits != broker.UserLimits{} }) {
+		header = header[:len(header)-1]
+	}
+	fmt.Fprintln(table, strings.Join(header, "\t"))
 	for _, u := range users {
 		login := "certificate"
 		if u.HasPassword {
 			login = "password"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable.Text(u.Name), login,
-			patterns(u.Rights.Send), patterns(u.Rights.Receive), patterns(u.Rights.Define))
+		row := []string{printable.Text(u.Name), login, patterns(u.Rights.Send), patterns(u.Rights.Receive), patterns(u.Rights.Define), limitsText(u.Limits)}
+		fmt.Fprintln(table, strings.Join(row[:len(header)], "\t"))
 	}
 	return table.Flush()
+}
+
+func limitsText(l broker.UserLimits) string {
+	var set []string
+	for name, n := range map[string]int{"connections": l.Connections, "links": l.Links, "views": l.Views} {
+		if n > 0 {
+			set = append(set, fmt.Sprintf("%s=%d", name, n))
+		}
+	}
+	slices.Sort(set)
+	return patterns(set)
 }
 
 func patterns(list []string) string {

@@ -5,9 +5,12 @@ package access
 import (
 	"strings"
 
+	"go.uber.org/zap"
+
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/internal/audit"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -20,6 +23,8 @@ func IsTemporary(name string) bool { return strings.HasPrefix(name, TemporaryPre
 // Rights say what a user may do.
 type Rights interface {
 	Name() string
+	Identity() string
+	Limits() auth.Limits
 	May(right auth.Right, name string) bool
 	MaySome(right auth.Right) bool
 }
@@ -38,6 +43,27 @@ func (c *Client) User() string {
 		return auth.Anonymous
 	}
 	return c.Rights.Name()
+}
+
+// Identity is equal for two clients if they are the same user. It is not for showing.
+func (c *Client) Identity() string {
+	if c.Rights == nil {
+		return auth.Anonymous
+	}
+	return c.Rights.Identity()
+}
+
+// Limits returns those of the client's user.
+func (c *Client) Limits() auth.Limits {
+	if c.Rights == nil {
+		return auth.Limits{}
+	}
+	return c.Rights.Limits()
+}
+
+// Audit returns the logger for a change that the client made.
+func (c *Client) Audit(log *zap.Logger) *zap.Logger {
+	return audit.Log(log).With(audit.By(c.User(), c.Remote)...)
 }
 
 // May reports whether the client has a right.

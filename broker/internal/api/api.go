@@ -71,7 +71,7 @@ type route struct {
 type handler func(*request) (any, error)
 
 func (a *api) routes() []route {
-	const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
+	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
 	return []route{
 		{get, "/overview", "", a.overview},
 		{get, "/definitions", "", a.listDefinitions},
@@ -100,6 +100,10 @@ func (a *api) routes() []route {
 		{post, "/cluster/nodes", "", a.addNode},
 		{del, "/cluster/nodes/{name}", "", a.removeNode},
 		{post, "/cluster/step-down", "", a.stepDown},
+		{get, "/users", "", a.listUsers},
+		{post, "/users", "", a.addUser},
+		{put, "/users/{name}", "confirm", a.replaceUser},
+		{del, "/users/{name}", "confirm", a.removeUser},
 		{get, "/backup", "", a.backup},
 		{get, "/openapi.yaml", "", func(*request) (any, error) { return document{"application/yaml", openAPI}, nil }},
 	}

@@ -52,7 +52,7 @@ func (a *api) listConsumers(r *request) (any, error) {
 		return consumerJSON{
 			Queue: k.Node, View: k.View, Subscription: idText(k.Subscription), Connection: k.Client.ID, clientJSON: describeClient(k.Client),
 			Type: k.Type, SP: k.SP, Selector: k.Selector, OF: k.OF, Browsing: k.Browsing, Credit: k.Credit, Unsettled: k.Unsettled,
-			ID: idText(k.ID), holdingsJSON: describeHoldings(k.Holding, k.Held), MayClose: r.mayClose(k.Client.User()),
+			ID: idText(k.ID), holdingsJSON: describeHoldings(k.Holding, k.Held), MayClose: r.mayClose(k.Client),
 		}
 	}), nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/server"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -25,20 +26,19 @@ func (a *api) visibleConnections(r *request) []server.Connection {
 	if r.by.May(auth.Receive, everything) {
 		return open
 	}
-	return slices.DeleteFunc(open, func(c server.Connection) bool { return c.User() != r.by.User() })
+	return slices.DeleteFunc(open, func(c server.Connection) bool { return c.Identity() != r.by.Identity() })
 }
 
 func (a *api) listConnections(r *request) (any, error) {
 	consumers, producers := a.Core.Links()
 	return mapped(a.visibleConnections(r), func(c server.Connection) connectionJSON {
-		return connectionJSON{c.ID, describeClient(&c.Client), c.Opened.UTC(), consumers[c.ID], producers[c.ID], r.mayClose(c.User())}
+		return connectionJSON{c.ID, describeClient(&c.Client), c.Opened.UTC(), consumers[c.ID], producers[c.ID], r.mayClose(&c.Client)}
 	}), nil
 }
 
-// mayClose reports whether the caller may close the connections of a user.
-func (r *request) mayClose(user string) bool {
-	may := r.by.May
-	return user == r.by.User() || may(auth.Send, everything) && may(auth.Receive, everything) && may(auth.Define, everything)
+// mayClose reports whether the caller may close a client's connection.
+func (r *request) mayClose(other *access.Client) bool {
+	return other.Identity() == r.by.Identity() || r.hasEveryRight()
 }
 
 // longestReason keeps the whole text within the smallest frame that a client may ask for.
@@ -58,7 +58,7 @@ func (a *api) disconnect(r *request) (any, error) {
 	if i < 0 {
 		return nil, errNotOpen
 	}
-	owner := open[i].User()
+	owner := &open[i].Client
 	if !r.mayClose(owner) {
 		return nil, errorf(forbidden, "user %s may close only their own connections; another's takes all three rights on *", source.Quote(r.by.User()))
 	}
@@ -71,6 +71,6 @@ func (a *api) disconnect(r *request) (any, error) {
 	if !found {
 		return nil, errNotOpen
 	}
-	r.audit("closed a connection", zap.Uint64("connection", id), zap.String("of", owner), ifGiven("reason", reason))
+	r.audit("closed a connection", zap.Uint64("connection", id), zap.String("of", owner.User()), ifGiven("reason", reason))
 	return nil, err
 }

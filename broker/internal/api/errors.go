@@ -32,6 +32,7 @@ var (
 	methodNotAllowed = code{"method_not_allowed", http.StatusMethodNotAllowed}
 	conflict         = code{"conflict", http.StatusConflict}
 	stalePlan        = code{"stale_plan", http.StatusConflict}
+	unconfirmed      = code{"unconfirmed", http.StatusConflict}
 	changed          = code{"changed", http.StatusPreconditionFailed}
 	tooLarge         = code{"too_large", http.StatusRequestEntityTooLarge}
 	tooManyRequests  = code{"too_many_requests", http.StatusTooManyRequests}
@@ -121,6 +122,9 @@ func (a *api) fail(w http.ResponseWriter, err error) {
 	switch c {
 	case unauthenticated:
 		w.Header().Set("WWW-Authenticate", `Basic realm="JPMQ", charset="UTF-8"`)
+		if a.Users.TakesTokens() {
+			w.Header().Add("WWW-Authenticate", `Bearer realm="JPMQ"`)
+		}
 	case internal:
 		a.Log.Error("an HTTP request failed", zap.Error(err))
 	}

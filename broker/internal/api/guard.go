@@ -10,6 +10,7 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/token"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -49,7 +50,7 @@ const longestClient = 100
 
 // logIn finds out who is calling.
 func (a *api) logIn(r *http.Request) (*access.Client, error) {
-	peer := auth.Peer{Address: r.RemoteAddr, Policy: a.doorOf(r).Policy, Client: r.Header.Get("JPMQ-Client")}
+	peer := auth.Peer{Address: r.RemoteAddr, Policy: a.doorOf(r).Policy, Client: r.Header.Get("JPMQ-Client"), HTTP: true}
 	if len(peer.Client) > longestClient {
 		return nil, errorf(invalid, "the JPMQ-Client header has more than %d bytes", longestClient)
 	}
@@ -60,17 +61,22 @@ func (a *api) logIn(r *http.Request) (*access.Client, error) {
 		user *auth.Principal
 		err  error
 	)
+	scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	switch name, password, ok := r.BasicAuth(); {
 	case ok:
 		user, err = a.Users.LoginPassword(r.Context(), peer, name, password)
-	case r.Header.Get("Authorization") != "":
-		err = errors.New("the Authorization header must be of the Basic scheme")
+	case strings.EqualFold(scheme, "Bearer"):
+		user, err = a.Users.LoginToken(r.Context(), peer, strings.TrimSpace(credentials))
+	case scheme != "":
+		err = errors.New("the Authorization header must be of the Basic or Bearer scheme")
 	default:
 		user, err = a.Users.Login(r.Context(), peer)
 	}
 	switch {
 	case errors.Is(err, auth.ErrBusy):
 		return nil, errorf(tooManyRequests, "%w", err)
+	case errors.Is(err, token.ErrUnavailable):
+		return nil, errorf(unavailable, "%w", err)
 	case err != nil:
 		return nil, errorf(unauthenticated, "%w", err)
 	}

@@ -57,7 +57,7 @@ type shareJSON struct {
 
 func (a *api) listTransactions(r *request) (any, error) {
 	return mapped(a.Core.Transactions(r.by), func(t core.TxnStatus) transactionJSON {
-		return transactionJSON{idText(t.ID), t.Name, t.Client.ID, describeClient(t.Client), r.mayClose(t.Client.User()), instant(t.Since), mapped(t.Shares, describeShare)}
+		return transactionJSON{idText(t.ID), t.Name, t.Client.ID, describeClient(t.Client), r.mayClose(t.Client), instant(t.Since), mapped(t.Shares, describeShare)}
 	}), nil
 }
 

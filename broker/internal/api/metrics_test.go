@@ -32,8 +32,11 @@ func TestMetrics(t *testing.T) {
 	ok(t, err)
 	values := map[string]float64{}
 	for name, family := range families {
-		documented := regexp.MustCompile(`^jpmq_(go|process)_`).MatchString(name) || bytes.Contains(manual, []byte("`"+name+"`"))
-		if !strings.HasPrefix(name, "jpmq_") || !documented {
+		if standard := regexp.MustCompile(`^(?:jpmq_)?((go|process)_.*)`).FindStringSubmatch(name); standard != nil {
+			if families[standard[1]] == nil || families["jpmq_"+standard[1]] == nil {
+				t.Errorf("%s lacks one of its two names", name)
+			}
+		} else if !strings.HasPrefix(name, "jpmq_") || !bytes.Contains(manual, []byte("`"+name+"`")) {
 			t.Errorf("%s is misnamed, or not in docs/http.md", name)
 		}
 		for _, m := range family.GetMetric() {

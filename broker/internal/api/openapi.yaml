@@ -11,6 +11,7 @@ servers:
   - url: /api/v1
 security:
   - basic: []
+  - bearer: []
   - {}
 
 paths:
@@ -429,6 +430,53 @@ paths:
         "204": {description: The leader has handed over.}
         default: {$ref: "#/components/responses/Error"}
 
+  /users:
+    get:
+      operationId: listUsers
+      summary: The stored users. Each operation on users needs all three rights on `*`.
+      responses:
+        "200":
+          description: The users, by name.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: addUser
+      summary: Add a user, with `password` or `no_password`. A name that is taken gives `conflict`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - {type: object, required: [name], properties: {name: {type: string}}}
+                - $ref: "#/components/schemas/UserChange"
+      responses:
+        "204": {description: The user is on disk and can log in.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /users/{name}:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+      - name: confirm
+        in: query
+        description: Go ahead even with the last user, or the last who has every right. Without it, that fails with `unconfirmed`.
+        schema: {type: boolean}
+    put:
+      operationId: replaceUser
+      summary: Change a user, whose open connections go on under the new rights. With `password` or `no_password`, it adds one that is missing.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/UserChange"}}}
+      responses:
+        "204": {description: The change is on disk and in force.}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeUser
+      summary: Remove a user, and close that user's connections. It works on a full store.
+      responses:
+        "204": {description: The removal is on disk and in force.}
+        default: {$ref: "#/components/responses/Error"}
+
   /backup:
     get:
       operationId: backup
@@ -452,6 +500,7 @@ paths:
 components:
   securitySchemes:
     basic: {type: http, scheme: basic}
+    bearer: {type: http, scheme: bearer, bearerFormat: JWT}
 
   headers:
     ETag: {description: The version of all the definitions that the caller sees., schema: {type: string}}
@@ -526,7 +575,7 @@ components:
         code:
           type: string
           description: Each has one status, which is 400, 401, 403, 404, 405, 409, 409, 412, 413, 429, 500, 503 or 507 in this order.
-          enum: [invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, stale_plan, changed, too_large, too_many_requests, internal, unavailable, exhausted]
+          enum: [invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, stale_plan, unconfirmed, changed, too_large, too_many_requests, internal, unavailable, exhausted]
         message: {type: string, description: For people. It may have several lines and a caret.}
         positions:
           type: array
@@ -558,6 +607,41 @@ components:
               role: {type: string, enum: [leader, standby, learner], description: A learner does not vote until it has caught up.}
               reachable: {type: boolean}
               lag: {type: integer, nullable: true, description: How many committed entries of the log it lacks.}
+
+    User:
+      type: object
+      required: [name, has_password, rights, limits]
+      properties:
+        name: {type: string}
+        has_password: {type: boolean}
+        rights: {$ref: "#/components/schemas/UserRights"}
+        limits: {$ref: "#/components/schemas/UserLimits"}
+
+    UserChange:
+      type: object
+      description: The password and the limits stay as they are unless they are given.
+      required: [rights]
+      properties:
+        password: {type: string, minLength: 1}
+        no_password: {type: boolean, description: The user logs in only by client certificate.}
+        rights: {$ref: "#/components/schemas/UserRights"}
+        limits: {$ref: "#/components/schemas/UserLimits"}
+
+    UserRights:
+      type: object
+      description: Name patterns, in which `*` stands for any run of characters. A list that is absent allows nothing.
+      properties:
+        send: {type: array, items: {type: string}}
+        receive: {type: array, items: {type: string}}
+        define: {type: array, items: {type: string}}
+
+    UserLimits:
+      type: object
+      description: What the user may have open at a time. One that is absent or 0 is the broker's.
+      properties:
+        connections: {type: integer, minimum: 0}
+        links: {type: integer, minimum: 0}
+        views: {type: integer, minimum: 0, description: Distinct SP/OF pairs.}
 
     Overview:
       type: object

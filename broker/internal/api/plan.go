@@ -57,7 +57,7 @@ type plans struct {
 
 // add keeps a plan for the caller, and returns its id.
 func (ps *plans) add(r *request, p *plan) string {
-	p.id, p.user = rand.Text(), r.by.User()
+	p.id, p.user = rand.Text(), r.by.Identity()
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if ps.byUser == nil {
@@ -93,7 +93,7 @@ func (ps *plans) remove(p *plan) {
 
 // find needs the lock. To anyone but its user, a plan does not exist.
 func (ps *plans) find(r *request, id string) (*plan, error) {
-	for _, p := range ps.byUser[r.by.User()] {
+	for _, p := range ps.byUser[r.by.Identity()] {
 		if p.id == id {
 			return p, nil
 		}

@@ -40,7 +40,7 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request, params []string) (re
 	if req.by, err = a.logIn(r); err != nil {
 		return nil, err
 	}
-	if r.Method != http.MethodPost && hasBody(r) { // or a drop with {"dry_run": true} would be for real
+	if r.Method != http.MethodPost && r.Method != http.MethodPut && hasBody(r) { // or a drop with {"dry_run": true} would be for real
 		return nil, errorf(invalid, "a %s takes no body; give its parameters in the query", r.Method)
 	}
 	if req.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
@@ -185,7 +185,7 @@ func checkNoRepeats(object []byte) error {
 
 // audit logs a change, with who made it.
 func (r *request) audit(what string, fields ...zap.Field) {
-	r.api.Log.Info(what, append(fields, zap.String("user", r.by.User()), zap.String("client", r.RemoteAddr))...)
+	r.by.Audit(r.api.Log).Info(what, fields...)
 }
 
 // ifGiven is a field of an audit that is left out when it is empty.

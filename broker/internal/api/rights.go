@@ -27,3 +27,8 @@ func (r *request) reach() rightsJSON[string] {
 	}
 	return rightsJSON[string]{of(auth.Send), of(auth.Receive), of(auth.Define)}
 }
+
+func (r *request) hasEveryRight() bool {
+	may := r.by.May
+	return may(auth.Send, everything) && may(auth.Receive, everything) && may(auth.Define, everything)
+}

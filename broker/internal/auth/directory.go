@@ -18,27 +18,39 @@
 //   - With users, everyone must log in, except that --allow-anonymous admits
 //     clients that offer no credentials. They get the rights of the user named
 //     "anonymous", or all rights if there is no such user.
+//   - A provider of tokens counts as having users. A token's rights are its scopes (token.go).
 //   - Wrong credentials never fall back to anonymous entry.
 //   - Damage to the users never widens access.
 package auth
 
 import (
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
+
+	"github.com/jpmq/jpmq/broker/internal/token"
+	"github.com/jpmq/jpmq/internal/audit"
 )
+
+// Config is what a directory needs.
+type Config struct {
+	Store  Store
+	Tokens *token.Provider // nil if there are no logins by token
+	Limits Limits          // for users who have none of their own
+	Log    *zap.Logger
+}
 
 // A Directory is the users of a running broker. It is safe for concurrent use.
 type Directory struct {
-	store    Store
-	dir      string // the data folder, if that is followed
-	log      *zap.Logger
-	throttle *throttle
-	regulars regulars
+	cfg        Config
+	dir        string // the data folder, if that is followed
+	log, audit *zap.Logger
+	throttle   *throttle
+	regulars   regulars
+	callers    callers
 
 	mu      sync.Mutex // held for a whole change
 	current atomic.Pointer[roster]
@@ -49,6 +61,8 @@ type roster struct {
 	stored   *list
 	users    map[string]*account
 	replaced chan struct{} // closed when a newer roster is in force
+
+	needsLogin bool // there are users, or tokens
 
 	// sealed is set when the list became empty while the anonymous user was
 	// limiting guests. Reading that as "no users, so all rights" would open the
@@ -61,24 +75,26 @@ type account struct {
 	id       string
 	verifier *verifier // nil for a user with no password
 	grants   grants
+	limits   Limits
 }
 
 // Open reads the users in a store. All that a login needs is there, so any broker that
 // has the same records admits the same clients.
-func Open(store Store, log *zap.Logger) (*Directory, error) {
-	l, err := decodeRecords(store.UserRecords())
+func Open(cfg Config) (*Directory, error) {
+	l, err := decodeRecords(cfg.Store.UserRecords())
 	if err != nil {
 		return nil, err
 	}
-	d := &Directory{store: store, log: log, throttle: newThrottle()}
-	d.current.Store(newRoster(l))
+	d := &Directory{cfg: cfg, log: cfg.Log, audit: audit.Log(cfg.Log), throttle: newThrottle()}
+	d.current.Store(d.newRoster(l))
 	return d, nil
 }
 
-func newRoster(l *list) *roster {
+func (d *Directory) newRoster(l *list) *roster {
 	r := &roster{stored: l, users: make(map[string]*account, len(l.Users)), replaced: make(chan struct{})}
+	r.needsLogin = len(l.Users) > 0 || d.cfg.Tokens != nil
 	for _, u := range l.Users {
-		r.users[u.Name] = &account{id: u.ID, verifier: u.Verifier, grants: u.Rights.compile()}
+		r.users[u.Name] = &account{id: u.ID, verifier: u.Verifier, grants: u.Rights.compile(), limits: u.Limits}
 	}
 	return r
 }
@@ -87,35 +103,41 @@ func newRoster(l *list) *roster {
 func (d *Directory) Users() []User { return d.current.Load().stored.describe() }
 
 // Apply carries out a request, and returns when the change is on disk and in force.
-func (d *Directory) Apply(r Request) error {
+// by says in the audit line who asked.
+func (d *Directory) Apply(r Request, by ...zap.Field) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.dir != "" && exists(d.dir, FileName) {
-		return fmt.Errorf("%s would undo the change; the broker's log says why it is still there", filepath.Join(d.dir, FileName))
+		return ErrFileInCharge
 	}
-	next, err := d.current.Load().stored.after(r)
+	old := d.current.Load().stored
+	next, err := old.after(r)
+	if err == nil && r.Unconfirmed {
+		err = d.warning(old, next, r.User.Name)
+	}
 	if err != nil {
 		return err
 	}
-	return d.save(next, false)
+	return d.save(next, false, by)
 }
 
 // save stores a list and puts it in force. It needs d.mu.
-func (d *Directory) save(l *list, useReserve bool) error {
+func (d *Directory) save(l *list, useReserve bool, by []zap.Field) error {
 	old := d.current.Load()
 	if reflect.DeepEqual(l, old.stored) {
 		return nil
 	}
-	if err := d.store.SetUserRecords(l.encode(), useReserve); err != nil {
+	if err := d.cfg.Store.SetUserRecords(l.encode(), useReserve); err != nil {
 		return err
 	}
-	r := newRoster(l)
+	r := d.newRoster(l)
 	r.sealed = len(r.users) == 0 && (old.sealed || old.users[Anonymous] != nil)
 	d.current.Store(r)
 	close(old.replaced)
+	d.logChanges(old.stored, l, by)
 	if r.sealed {
 		d.log.Warn("the last users are gone, and the anonymous user with them; " +
-			"listeners beyond loopback admit nobody until a user is added or the broker restarts")
+			"listeners beyond loopback admit no guests until a user is added or the broker restarts")
 	}
 	return nil
 }
@@ -126,7 +148,7 @@ func (d *Directory) Changed() <-chan struct{} { return d.current.Load().replaced
 // CheckListener reports whether a listener may start. One that the network can
 // reach needs users or --allow-anonymous. The address is for the error's text.
 func (d *Directory) CheckListener(address string, policy Policy) error {
-	if policy.Loopback || policy.AllowAnonymous || len(d.current.Load().users) > 0 {
+	if policy.Loopback || policy.AllowAnonymous || d.current.Load().needsLogin {
 		return nil
 	}
 	where := "--http URL"
@@ -140,7 +162,7 @@ func (d *Directory) CheckListener(address string, policy Policy) error {
 
 // openTo reports whether a listener admits anyone because there are no users.
 func (r *roster) openTo(p Policy) bool {
-	return len(r.users) == 0 && (p.Loopback || r.admitsGuests(p))
+	return !r.needsLogin && (p.Loopback || r.admitsGuests(p))
 }
 
 // admitsGuests reports whether --allow-anonymous is in effect on a listener.

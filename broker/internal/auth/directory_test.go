@@ -67,14 +67,14 @@ func openFixture(t testing.TB, store *memoryStore) fixture {
 	core, logs := observer.New(zap.InfoLevel)
 	f := fixture{store: store, logs: logs, clock: &skippingClock{time.Unix(0, 0)}}
 	var err error
-	f.Directory, err = Open(store, zap.New(core))
+	f.Directory, err = Open(Config{Store: store, Log: zap.New(core)})
 	must(t, err)
 	f.throttle.clock = f.clock
 	return f
 }
 
 func (f fixture) put(action Action, name, password string, rights Rights) error {
-	r, err := NewRequest(action, name, password, rights)
+	r, err := NewRequest(action, name, password, rights, nil)
 	if err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func BenchmarkMay(b *testing.B) {
 
 func BenchmarkLoginPassword(b *testing.B) {
 	f := newFixture(b, "ann")
-	f.log = zap.NewNop()
+	f.audit = zap.NewNop()
 	for _, name := range []string{"ann", "unknown"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -41,7 +41,7 @@ func (d *Directory) importFile(dir string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// Without the reserve, a broker with a full store could not start, and so never be drained.
-	if err := d.save(l, true); err != nil {
+	if err := d.save(l, true, byFolder); err != nil {
 		return fmt.Errorf("move %s into the store: %w", FileName, err)
 	}
 	if err := removeFile(dir); err != nil {
@@ -114,7 +114,9 @@ func (f *follower) serve() error {
 	l := box.read()
 	switch {
 	case asked && l.Request != nil:
-		return box.write(letter{Answer: f.answer(*l.Request)})
+		if err := box.write(letter{Answer: f.answer(*l.Request)}); err != nil { // a long list, on a full disk
+			return box.write(letter{Answer: &answer{Error: "the broker cannot answer (try --http): " + err.Error()}})
+		}
 	case needsMark && l == letter{}:
 		f.marked = true
 		return box.write(l)
@@ -127,7 +129,7 @@ func (f *follower) answer(r Request) *answer {
 	if r.Action == "" {
 		return &answer{Users: f.Users()}
 	}
-	if err := f.Apply(r); err != nil {
+	if err := f.Apply(r, byFolder...); err != nil {
 		return &answer{Error: err.Error()}
 	}
 	return &answer{}

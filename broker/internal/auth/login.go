@@ -5,7 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 
-	"go.uber.org/zap"
+	"github.com/jpmq/jpmq/internal/jwt"
 )
 
 // The ways in which a login is refused. Their texts are safe to show the client;
@@ -36,6 +36,7 @@ type Peer struct {
 	// Client is what the peer calls itself, if anything. Others on its host who do not know
 	// that cannot slow its logins, even with a wrong password for the same user.
 	Client string
+	HTTP   bool // it is a request, not a connection
 }
 
 // Login admits a client that skips SASL, or an HTTP request with no password:
@@ -99,6 +100,12 @@ func (a attempt) byCertificate(ctx context.Context, authzid string) (*Principal,
 func (a attempt) byPassword(ctx context.Context, authzid, name, password string) (*Principal, error) {
 	if a.directory.current.Load().openTo(a.peer.Policy) {
 		return a.admitAnonymous(whileOpen), nil
+	}
+	if a.directory.cfg.Tokens != nil && jwt.Is(password) {
+		if authzid == name { // some clients repeat the name there
+			authzid = ""
+		}
+		return a.byToken(ctx, authzid, password)
 	}
 	return a.byProof(ctx, authzid, name, func(v *verifier) bool { return v.accepts(password) })
 }
@@ -176,17 +183,15 @@ func (a attempt) refuse(ctx context.Context, name string, cause error) error {
 }
 
 func (a attempt) admitUser(name string, account *account) *Principal {
-	return &Principal{directory: a.directory, name: name, basis: asUser, id: account.id}
+	p := &Principal{directory: a.directory, name: name, basis: asUser, id: account.id}
+	a.logLogin(p)
+	return p
 }
 
 func (a attempt) admitAnonymous(b basis) *Principal {
-	return &Principal{directory: a.directory, name: Anonymous, basis: b, policy: a.peer.Policy}
-}
-
-func (a attempt) logFailure(name string, cause error) {
-	a.directory.log.Warn("login failed",
-		zap.String("remote", a.peer.Address),
-		zap.String("mechanism", a.mechanism),
-		zap.String("user", quote(name)),
-		zap.String("cause", cause.Error()))
+	p := &Principal{directory: a.directory, name: Anonymous, basis: b, policy: a.peer.Policy}
+	if a.directory.current.Load().needsLogin { // or else there is no such thing as a login
+		a.logLogin(p)
+	}
+	return p
 }

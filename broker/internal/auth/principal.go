@@ -1,5 +1,7 @@
 package auth
 
+import "time"
+
 // Anonymous is the name of every principal that did not log in. A user of this
 // name sets the rights of the clients that --allow-anonymous admits.
 const Anonymous = "anonymous"
@@ -10,7 +12,11 @@ type Principal struct {
 	name      string
 	basis     basis
 	id        string // of the account, if basis is asUser
-	policy    Policy // of the listener, otherwise
+	policy    Policy // of the listener, if it is anonymous
+
+	// These are its token's.
+	scopes  grants
+	expires time.Time
 }
 
 // A basis is the reason that a client was admitted. Its rights last as long as
@@ -21,10 +27,24 @@ const (
 	asUser    basis = iota // it has an account
 	asGuest                // it offered no credentials, under --allow-anonymous
 	whileOpen              // there were no users
+	byToken
 )
 
 // Name returns the user's name, or [Anonymous].
 func (p *Principal) Name() string { return p.name }
+
+// Identity is equal for two principals if they are the same user. The holder of a token
+// is not the stored user of that name.
+func (p *Principal) Identity() string {
+	if p.basis == byToken {
+		return "\x00" + p.name // no name holds a NUL
+	}
+	return p.name
+}
+
+// Expires returns when the principal's token does, or the zero time if it has none.
+// Whoever admitted the principal must send it away then.
+func (p *Principal) Expires() time.Time { return p.expires }
 
 // Removed reports whether the principal logged in as a user who is gone, even if the
 // name has since been given to a new one.
@@ -52,6 +72,9 @@ func (p *Principal) MaySome(right Right) bool {
 
 // grants returns nil if the principal has all rights, or none.
 func (p *Principal) grants() (g *grants, all bool) {
+	if p.basis == byToken {
+		return &p.scopes, false
+	}
 	r := p.directory.current.Load()
 	a := r.users[p.name]
 	switch {

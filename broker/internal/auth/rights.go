@@ -27,9 +27,16 @@ type Rights struct {
 
 func (r Rights) validate() error {
 	for _, p := range slices.Concat(r.Send, r.Receive, r.Define) {
-		if p == "" || !printable(p) {
-			return fmt.Errorf("name pattern %s must be printable text, such as orders.* or *", quote(p))
+		if err := validatePattern(p); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func validatePattern(p string) error {
+	if p == "" || !printable(p) {
+		return fmt.Errorf("name pattern %s must be printable text, such as orders.* or *", quote(p))
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ const (
 	mechanismExternal  = "EXTERNAL"
 	mechanismPlain     = "PLAIN"
 	mechanismSCRAM     = "SCRAM-SHA-256"
+	mechanismXOAUTH2   = "XOAUTH2"
 )
 
 // maxResponseSize holds the longest names and password with room to spare.
@@ -28,10 +29,14 @@ func (d *Directory) Mechanisms(peer Peer) []string {
 	if peer.Certificate != nil {
 		offer = append(offer, mechanismExternal)
 	}
-	if !open { // SCRAM has the server prove that it knows the password
+	// SCRAM has the server prove that it knows the password. A client with a token would choose it in vain.
+	if !open && (len(r.users) > 0 || d.cfg.Tokens == nil) {
 		offer = append(offer, mechanismSCRAM)
 	}
 	offer = append(offer, mechanismPlain)
+	if d.cfg.Tokens != nil {
+		offer = append(offer, mechanismXOAUTH2)
+	}
 	if open || r.admitsGuests(peer.Policy) {
 		offer = append(offer, mechanismAnonymous)
 	}
@@ -85,7 +90,7 @@ func (e *Exchange) Principal() *Principal { return e.principal }
 // RFC 4422 section 5. ANONYMOUS has nothing to say that is worth a round trip.
 func (e *Exchange) lacksInitial(response []byte) bool {
 	switch e.mechanism {
-	case mechanismPlain, mechanismSCRAM:
+	case mechanismPlain, mechanismSCRAM, mechanismXOAUTH2:
 		return len(response) == 0 // never a valid message, so it means absent
 	case mechanismExternal:
 		return response == nil
@@ -101,6 +106,8 @@ func (e *Exchange) step(response string) (challenge []byte, p *Principal, err er
 		p, err = e.byCertificate(e.ctx, response)
 	case mechanismPlain:
 		p, err = e.plain(response)
+	case mechanismXOAUTH2:
+		p, err = e.xoauth2(response)
 	case mechanismSCRAM:
 		if e.scram != nil {
 			return e.scramFinal(response)

@@ -168,7 +168,7 @@ func TestUnknownUsersHaveLastingSalts(t *testing.T) {
 	}
 	eve := salt(f.Directory, "eve")
 	must(t, f.put(Add, "bob", "secret", Rights{}))
-	restarted, err := Open(f.store, zap.NewNop())
+	restarted, err := Open(Config{Store: f.store, Log: zap.NewNop()})
 	must(t, err)
 	if again, other, known := salt(restarted, "eve"), salt(restarted, "mal"), salt(restarted, "ann"); again != eve || other == eve || len(known) != len(eve) {
 		t.Errorf("eve has %s and then %s; mal has %s; ann has %s", eve, again, other, known)

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,8 +16,9 @@ const maxNameSize = 255
 
 // The ways in which a sound [Request] can fail to fit the users, for use with [errors.Is].
 var (
-	ErrUserExists = errors.New("user already exists")
-	ErrNoSuchUser = errors.New("no such user")
+	ErrUserExists   = errors.New("user already exists")
+	ErrNoSuchUser   = errors.New("no such user")
+	ErrFileInCharge = errors.New("the " + FileName + " in the data folder would undo the change; the broker's log says why it is still there")
 )
 
 // A User is what may be told of a user. Its name and patterns hold no control
@@ -25,6 +27,7 @@ type User struct {
 	Name        string `json:"name"`
 	HasPassword bool   `json:"has_password"`
 	Rights      Rights `json:"rights"`
+	Limits      Limits `json:"limits"`
 }
 
 type storedUser struct {
@@ -33,6 +36,7 @@ type storedUser struct {
 	ID       string    `json:"id"`
 	Verifier *verifier `json:"scram_sha_256,omitempty"`
 	Rights   Rights    `json:"rights"`
+	Limits   Limits    `json:"limits,omitzero"`
 }
 
 // A list is all the users of a broker.
@@ -50,6 +54,11 @@ func newList() *list { return &list{DecoyKey: randomBytes(keySize), Users: []sto
 type Request struct {
 	Action Action     `json:"action"`
 	User   storedUser `json:"user"`
+	// KeepPassword and KeepLimits make a Replace leave those as they are.
+	KeepPassword bool `json:"keep_password,omitempty"`
+	KeepLimits   bool `json:"keep_limits,omitempty"`
+	// Unconfirmed makes a change that could lock people out, or let them in, fail with an [UnconfirmedError].
+	Unconfirmed bool `json:"-"`
 }
 
 // An Action is what a [Request] does.
@@ -64,9 +73,12 @@ const (
 )
 
 // NewRequest checks its arguments and hashes the password. A user with an empty
-// password can log in only by client certificate.
-func NewRequest(action Action, name, password string, rights Rights) (r Request, err error) {
-	r = Request{action, storedUser{Name: name, ID: rand.Text(), Rights: rights}}
+// password can log in only by client certificate. Nil limits stay as they are.
+func NewRequest(action Action, name, password string, rights Rights, limits *Limits) (r Request, err error) {
+	r = Request{Action: action, User: storedUser{Name: name, ID: rand.Text(), Rights: rights}, KeepLimits: limits == nil}
+	if limits != nil {
+		r.User.Limits = *limits
+	}
 	if err := r.User.validate(); err != nil {
 		return Request{}, err
 	}
@@ -77,14 +89,14 @@ func NewRequest(action Action, name, password string, rights Rights) (r Request,
 }
 
 // Removal returns the request that removes a user.
-func Removal(name string) Request { return Request{Remove, storedUser{Name: name}} }
+func Removal(name string) Request { return Request{Action: Remove, User: storedUser{Name: name}} }
 
 // after returns the list that a request makes of l.
 func (l *list) after(r Request) (*list, error) {
 	users, u := slices.Clone(l.Users), r.User
 	i := slices.IndexFunc(users, func(old storedUser) bool { return old.Name == u.Name })
 	switch {
-	case r.Action == Remove && i < 0:
+	case i < 0 && (r.Action == Remove || r.KeepPassword):
 		return nil, fmt.Errorf("%w: %s", ErrNoSuchUser, quote(u.Name))
 	case r.Action == Remove:
 		users = slices.Delete(users, i, i+1)
@@ -95,18 +107,29 @@ func (l *list) after(r Request) (*list, error) {
 	case r.Action == Add:
 		return nil, fmt.Errorf("%w: %s", ErrUserExists, quote(u.Name))
 	default:
-		u.ID = users[i].ID
-		users[i] = u
+		users[i] = r.replacing(users[i])
 	}
 	next := &list{l.DecoyKey, users}
 	return next, next.validate()
+}
+
+func (r Request) replacing(old storedUser) storedUser {
+	u := r.User
+	u.ID = old.ID
+	if r.KeepPassword {
+		u.Verifier = old.Verifier
+	}
+	if r.KeepLimits {
+		u.Limits = old.Limits
+	}
+	return u
 }
 
 // describe returns the users in order of name.
 func (l *list) describe() []User {
 	users := make([]User, len(l.Users))
 	for i, u := range l.Users {
-		users[i] = User{Name: u.Name, HasPassword: u.Verifier != nil, Rights: u.Rights}
+		users[i] = User{Name: u.Name, HasPassword: u.Verifier != nil, Rights: u.Rights, Limits: u.Limits}
 	}
 	slices.SortFunc(users, func(a, b User) int { return strings.Compare(a.Name, b.Name) })
 	return users
@@ -136,7 +159,7 @@ func (u *storedUser) validate() error {
 	if u.Verifier != nil && !u.Verifier.wellFormed() {
 		return fmt.Errorf("the password hash of user %s is malformed", quote(u.Name))
 	}
-	return u.Rights.validate()
+	return cmp.Or(u.Rights.validate(), u.Limits.validate())
 }
 
 func validateName(name string) error {

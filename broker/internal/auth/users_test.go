@@ -33,7 +33,7 @@ func wantError(t testing.TB, got, want error) {
 }
 
 func put(dir string, action Action, name, password string, rights Rights) error {
-	r, err := NewRequest(action, name, password, rights)
+	r, err := NewRequest(action, name, password, rights, nil)
 	if err == nil {
 		_, err = Submit(dir, r)
 	}
@@ -58,7 +58,7 @@ func TestAddReplaceRemoveList(t *testing.T) {
 
 	got, err := Submit(dir, Request{})
 	must(t, err)
-	if diff := cmp.Diff([]User{{"device", false, orders}, {"zoë", true, orders}}, got); diff != "" {
+	if diff := cmp.Diff([]User{{Name: "device", Rights: orders}, {Name: "zoë", HasPassword: true, Rights: orders}}, got); diff != "" {
 		t.Error(diff)
 	}
 	path := filepath.Join(dir, FileName)

@@ -28,7 +28,7 @@ func ok(t *testing.T, err error) {
 func sample(t *testing.T, more func(*persist.Batch)) []byte {
 	t.Helper()
 	dir := t.TempDir()
-	ann, err := auth.NewRequest(auth.Add, "ann", "", auth.Rights{})
+	ann, err := auth.NewRequest(auth.Add, "ann", "", auth.Rights{}, nil)
 	ok(t, err)
 	_, err = auth.Submit(dir, ann)
 	ok(t, err)

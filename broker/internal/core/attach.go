@@ -171,10 +171,8 @@ func (a *attachment) finish() error {
 	if a.sub != nil {
 		return a.subscribe()
 	}
-	if n.queue.needsNewView(a.choose(n.queue)) {
-		if err := c.views.makeRoom(1); err != nil {
-			return err
-		}
+	if err := c.views.admit(a.conn.client, n.queue.findView(a.choose(n.queue))); err != nil {
+		return err
 	}
 	a.join(n.queue)
 	asksNoMore := a.asked.Type == "" && len(a.asked.Preds) == 0 && a.asked.Order == nil

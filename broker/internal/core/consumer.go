@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/rules"
@@ -243,6 +245,11 @@ func (k *Consumer) Close(unsubscribe bool) error {
 		if q.sub == nil || q.deleted {
 			return nil
 		}
-		return q.sub.leave(unsubscribe && errors.Is(k.err, errClosed))
+		durable := q.sub.durable
+		err := q.sub.leave(unsubscribe && errors.Is(k.err, errClosed))
+		if durable && q.deleted {
+			k.conn.client.Audit(q.core.cfg.Log).Info("unsubscribed", zap.Stringer("subscription", q))
+		}
+		return err
 	})
 }

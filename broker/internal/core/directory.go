@@ -174,7 +174,7 @@ func (d *directory) autoCreate(by *access.Client, a Address, whyNot string) (*no
 	}
 	n := d.addNode(c.journal.NextID(), record.Automatic, def)
 	n.write()
-	c.cfg.Log.Info("created on first use", zap.Stringer("node", n))
+	by.Audit(c.cfg.Log).Info("created on first use", zap.Stringer("node", n))
 	return n, nil
 }
 

@@ -127,9 +127,12 @@ func (a *attachment) subscribe() error {
 	if old != nil && !resumes && a.request.Subscription.Addressed {
 		return fault.Errorf(fault.Locked, "%s has another type, SP or selector; attach with none to take it as it is, or drop it first", old.queue)
 	}
-	needsView := a.program.Index != nil || a.def.FairText != ""
-	if needsView && (!resumes || old.queue.needsNewView(a.choose(old.queue))) {
-		if err := c.views.makeRoom(1); err != nil {
+	if needsView := a.program.Index != nil || a.def.FairText != ""; needsView {
+		var existing *view
+		if resumes {
+			existing = old.queue.findView(a.choose(old.queue))
+		}
+		if err := c.views.admit(a.conn.client, existing); err != nil {
 			return err
 		}
 	}
@@ -139,6 +142,9 @@ func (a *attachment) subscribe() error {
 	}
 	if err := topic.createSubscription(wanted, old); err != nil {
 		return err
+	}
+	if wanted.durable {
+		a.conn.client.Audit(c.cfg.Log).Info("subscribed", zap.Stringer("subscription", wanted.queue), zap.Bool("replaced", old != nil))
 	}
 	a.join(wanted.queue)
 	return nil

@@ -118,10 +118,12 @@ func (v *view) addConsumer(k *Consumer) {
 		v.consumers = map[*Consumer]struct{}{}
 	}
 	v.consumers[k] = struct{}{}
+	v.queue.core.views.byUser.add(k.conn.client, v)
 }
 
 func (v *view) removeConsumer(k *Consumer) {
 	delete(v.consumers, k)
+	v.queue.core.views.byUser.remove(k.conn.client, v)
 	v.queue.core.views.markIfIdle(v)
 }
 

@@ -3,6 +3,7 @@ package core
 import (
 	"container/list"
 
+	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 )
@@ -21,6 +22,7 @@ type viewCache struct {
 	core   *Core
 	all    map[*view]struct{}
 	idle   list.List // the unused ones, longest unused first
+	byUser viewsByUser
 	bytes  int64
 	serial uint64
 
@@ -30,7 +32,7 @@ type viewCache struct {
 }
 
 func (vc *viewCache) init(c *Core) {
-	vc.core, vc.all = c, map[*view]struct{}{}
+	vc.core, vc.all, vc.byUser = c, map[*view]struct{}{}, viewsByUser{}
 	vc.reader.Limits = c.cfg.Limits.Message()
 }
 
@@ -80,12 +82,16 @@ func (vc *viewCache) checkRoom(n int) error {
 	return nil
 }
 
-// makeRoom drops unused views until n more fit.
-func (vc *viewCache) makeRoom(n int) error {
-	if err := vc.checkRoom(n); err != nil {
+// admit says why a client cannot read from a view. If that is yet to be made, v is nil,
+// and admit drops unused views until it fits.
+func (vc *viewCache) admit(by *access.Client, v *view) error {
+	if err := vc.byUser.check(by, v); err != nil || v != nil {
 		return err
 	}
-	vc.trim(n)
+	if err := vc.checkRoom(1); err != nil {
+		return err
+	}
+	vc.trim(1)
 	return nil
 }
 

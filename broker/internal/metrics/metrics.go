@@ -1,4 +1,4 @@
-// Package metrics owns the broker's Prometheus metrics, all named jpmq_*.
+// Package metrics owns the broker's Prometheus metrics. Its own are named jpmq_*.
 //
 // Only the histograms are kept here. The rest is read from the core at each scrape,
 // so it costs nothing between scrapes and shows only what the scraper has a right to.
@@ -46,9 +46,12 @@ func New(version string) *Metrics {
 		prometheus.NewGaugeFunc(
 			prometheus.GaugeOpts{Name: "build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version}},
 			func() float64 { return 1 }),
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
+	// Stock dashboards look for the standard names, and the first release had only the prefixed ones.
+	for _, p := range []string{"", prefix} {
+		prometheus.WrapRegistererWithPrefix(p, m.shared).MustRegister(
+			collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	}
 	return m
 }
 

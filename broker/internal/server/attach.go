@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -67,6 +68,7 @@ func (c *conn) attach(link *amqp.Link) {
 		l = &outLink{conn: c, link: link}
 	}
 	o, echo, err := linkOptions(remote.Properties)
+	err = cmp.Or(c.countLink(), err)
 	if reply.Properties = echo; err == nil {
 		err = l.open(o, &reply)
 	}
@@ -78,6 +80,7 @@ func (c *conn) attach(link *amqp.Link) {
 		c.log.Info("refused a link", zap.String("link", clip(link.Name())), zap.String("reason", clip(refusal.Error())))
 		noteRefusedLink(l, err, refusal)
 		link.Refuse(refusal)
+		c.uncountLink()
 		_ = l.end(&amqp.Event{Orderly: true}) // only an unsubscribe can fail
 		return
 	}

@@ -54,7 +54,11 @@ type conn struct {
 	claimed  bool // its container id; under server.mu
 	opened   time.Time
 
-	dismissed atomic.Bool // by an operator, or with its user
+	usage       *usage      // its user's
+	counted     bool        // in that; under server.mu
+	tokenExpiry *time.Timer // under server.mu
+
+	dismissed atomic.Bool // by an operator, or with its user or token
 
 	// The event and the message being handled. They are here to spare an allocation for each.
 	event   amqp.Event

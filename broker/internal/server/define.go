@@ -36,7 +36,7 @@ func (l *inLink) define(d *amqp.Delivery, dryRun bool) {
 		c.withoutEngine(func() { report, err = act(c.ctx, &c.client, source.New("", text)) })
 	}
 	if err == nil && !dryRun {
-		c.log.Info("applied definitions", zap.String("user", c.user.Name()))
+		c.client.Audit(c.server.cfg.Log).Info("applied definitions", zap.Strings("names", report.Defined))
 	}
 	if err != nil || !l.reportsDefinitions {
 		c.synced(err, func() { l.answer(d, err) })

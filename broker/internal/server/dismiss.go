@@ -42,24 +42,51 @@ func (c *conn) errUserRemoved() *amqp.Error {
 	return amqp.Errorf(amqp.UnauthorizedAccess, "the user %s was removed", quote(c.user.Name()))
 }
 
+// followToken has a connection closed when its token expires, if it has one.
+func (s *Server) followToken(c *conn) *amqp.Error {
+	expires := c.user.Expires()
+	if expires.IsZero() {
+		return nil
+	}
+	expired := amqp.Errorf(amqp.UnauthorizedAccess, "the token of %s has expired: connect again with a new one", quote(c.user.Name()))
+	left := time.Until(expires)
+	if left <= 0 {
+		return expired
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.tokenExpiry = time.AfterFunc(left, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if c.claimed {
+			s.dismissOne(c, expired)
+		}
+	})
+	return nil
+}
+
 // dismiss starts to close some open connections. It returns a channel for each, which is
 // closed when that holds nothing any more.
 func (s *Server) dismiss(chosen func(*conn) bool, reason func(*conn) *amqp.Error) (freed []<-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.conns {
-		if !c.claimed || !chosen(c) {
-			continue
+		if c.claimed && chosen(c) {
+			freed = append(freed, s.dismissOne(c, reason(c)))
 		}
-		done := make(chan struct{})
-		freed = append(freed, done)
-		c.dismissed.Store(true)
-		s.running.Go(func() {
-			defer close(done)
-			c.closeNow(reason(c))
-		})
 	}
 	return freed
+}
+
+// dismissOne needs s.mu.
+func (s *Server) dismissOne(c *conn, reason *amqp.Error) (freed <-chan struct{}) {
+	done := make(chan struct{})
+	c.dismissed.Store(true)
+	s.running.Go(func() {
+		defer close(done)
+		c.closeNow(reason)
+	})
+	return done
 }
 
 // closeNow ends a connection without any help from its client.

@@ -29,6 +29,7 @@ func (c *conn) linkEnded(ev *amqp.Event) {
 	var refusal *amqp.Error
 	if end, ok := link.Context.(endpoint); ok {
 		link.Context = nil
+		c.uncountLink()
 		ev.Orderly = ev.Orderly || c.sentAway()
 		refusal = c.wireError(end.end(ev))
 		if l, isSender := end.(*inLink); isSender && ev.Err != nil && !ev.Remote && ev.Err.Condition == amqp.MessageSizeExceeded {
@@ -53,6 +54,7 @@ func (c *conn) detach(link *amqp.Link, cause error) {
 		return
 	}
 	link.Context = nil
+	c.uncountLink()
 	c.flush()
 	reason := c.wireError(cause)
 	c.log.Info("detached a link", zap.String("link", clip(link.Name())), zap.Error(reason))

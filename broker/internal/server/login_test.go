@@ -63,7 +63,7 @@ func (r *rig) logIn(user, password string) (socket net.Conn, code any) {
 
 func TestSCRAMLogin(t *testing.T) {
 	r := start(t)
-	ann, err := auth.NewRequest(auth.Add, "ann", "secret", auth.Rights{Send: []string{"plain"}})
+	ann, err := auth.NewRequest(auth.Add, "ann", "secret", auth.Rights{Send: []string{"plain"}}, nil)
 	check(t, err)
 	check(t, r.users.Apply(ann))
 	for user, password := range map[string]string{"ann": "guess", "bob": "secret"} {

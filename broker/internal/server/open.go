@@ -11,6 +11,7 @@ import (
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
+	"github.com/jpmq/jpmq/broker/internal/token"
 )
 
 const (
@@ -32,7 +33,7 @@ func (c *conn) authenticate(ev *amqp.Event) {
 	)
 	c.withoutEngine(func() { challenge, done, err = c.exchange.Step(ev.SASL.Data) })
 	switch {
-	case errors.Is(err, auth.ErrBusy):
+	case errors.Is(err, auth.ErrBusy), errors.Is(err, token.ErrUnavailable):
 		c.engine.SASLOutcome(amqp.SASLSysTemp, nil)
 	case err != nil:
 		c.engine.SASLOutcome(amqp.SASLAuth, nil)
@@ -85,6 +86,9 @@ func (c *conn) admit(remote *amqp.Open) *amqp.Error {
 			return amqp.Errorf(amqp.UnauthorizedAccess, "%v", err)
 		}
 	}
+	if refusal := c.server.countConnection(c); refusal != nil {
+		return refusal
+	}
 	c.client = access.Client{ID: c.server.lastID.Add(1), Remote: c.peer.Address, Container: remote.ContainerID, Rights: c.user}
 	c.inCore = c.core.Connect(&c.client)
 	if !c.server.claim(c, remote.ContainerID, slices.Contains(remote.DesiredCapabilities, soleConnection)) {
@@ -95,5 +99,5 @@ func (c *conn) admit(remote *amqp.Open) *amqp.Error {
 	if c.user.Removed() { // since it logged in, when followUsers could not see it yet
 		return c.errUserRemoved()
 	}
-	return nil
+	return c.server.followToken(c)
 }

@@ -94,7 +94,7 @@ func (r *rig) open() {
 	var err error
 	cfg.Core, err = core.Open(cfg.core)
 	check(t, err)
-	cfg.Users, err = auth.Open(cfg.Core, cfg.Log)
+	cfg.Users, err = auth.Open(auth.Config{Store: cfg.Core, Log: cfg.Log})
 	check(t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)

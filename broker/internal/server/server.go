@@ -62,6 +62,7 @@ type Server struct {
 	conns      map[*conn]struct{}
 	admitted   int // the conns within the limit
 	containers map[string]claim
+	usages     map[string]*usage // by the user's identity
 }
 
 // A claim is the connections that use one container id.
@@ -72,7 +73,7 @@ type claim struct {
 
 // New returns a server with no listeners.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, container: "jpmq-" + rand.Text()[:8], conns: map[*conn]struct{}{}, containers: map[string]claim{}}
+	s := &Server{cfg: cfg, container: "jpmq-" + rand.Text()[:8], conns: map[*conn]struct{}{}, containers: map[string]claim{}, usages: map[string]*usage{}}
 	s.budget = newBudget(&cfg)
 	s.closing, s.close = context.WithCancel(context.Background())
 	s.running.Go(s.followUsers)
@@ -148,6 +149,10 @@ func (s *Server) release(c *conn) {
 		} else {
 			delete(s.containers, id)
 		}
+	}
+	s.uncountConnection(c)
+	if c.tokenExpiry != nil {
+		c.tokenExpiry.Stop()
 	}
 	c.admitted, c.claimed = false, false
 }

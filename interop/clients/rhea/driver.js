@@ -41,6 +41,7 @@ class Connection {
       options.connection_details = dial(`${scheme}://${host}:${port}`, ['amqp'], tls);
     }
     if (request.mechanism === 'PLAIN') Object.assign(options, { username: request.user, password: request.password });
+    if (request.mechanism === 'XOAUTH2') Object.assign(options, { username: request.user, token: request.password });
     if (request.mechanism === 'EXTERNAL') {
       options.sasl_mechanisms = rhea.sasl.client_mechanisms();
       options.sasl_mechanisms.enable_external();

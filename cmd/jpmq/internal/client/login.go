@@ -10,6 +10,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/internal/jwt"
 )
 
 // A login is the client's side of SASL.
@@ -47,8 +48,9 @@ func (l *login) start(offered []codec.Symbol) (response string, err error) {
 		l.mechanism = mechanism
 		return slices.Contains(offered, mechanism)
 	}
+	isToken := slices.Contains(offered, "XOAUTH2") && jwt.Is(l.password) // the broker must see it whole
 	switch {
-	case l.password != "" && choose("SCRAM-SHA-256"):
+	case l.password != "" && !isToken && choose("SCRAM-SHA-256"):
 		client, err := scram.SHA256.NewClientUnprepped(l.user, prepared(l.password), "")
 		if err != nil {
 			return "", err

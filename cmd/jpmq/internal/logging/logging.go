@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/jpmq/jpmq/internal/audit"
 	"github.com/jpmq/jpmq/internal/printable"
 )
 
@@ -40,9 +41,27 @@ func New(w io.Writer, opts Options) *zap.Logger {
 	}
 	core := zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(escaper{w})), opts.Level)
 	if !opts.Complete {
-		core = zapcore.NewSamplerWithOptions(core, time.Second, burst, sampleEvery)
+		core = sampler{zapcore.NewSamplerWithOptions(core, time.Second, burst, sampleEvery), core}
 	}
 	return zap.New(core)
+}
+
+// A sampler spares the audit's record of logins and changes. Failed logins are sampled,
+// since anyone can cause those.
+type sampler struct {
+	zapcore.Core
+	whole zapcore.Core
+}
+
+func (s sampler) With(fields []zapcore.Field) zapcore.Core {
+	return sampler{s.Core.With(fields), s.whole.With(fields)}
+}
+
+func (s sampler) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if entry.LoggerName == audit.Name && entry.Level == zapcore.InfoLevel {
+		return s.whole.Check(entry, checked)
+	}
+	return s.Core.Check(entry, checked)
 }
 
 // An escaper finishes zap's job. Both encoders write fields as JSON, which leaves DEL,

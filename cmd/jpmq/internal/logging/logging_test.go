@@ -8,6 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/internal/printable"
+
+	"github.com/jpmq/jpmq/internal/audit"
 )
 
 func TestClientTextStaysText(t *testing.T) {
@@ -23,6 +25,18 @@ func TestClientTextStaysText(t *testing.T) {
 		if err := json.Unmarshal([]byte(line[strings.Index(line, "{"):]), &entry); err != nil || entry.Name != text || entry.Stacktrace != "" || !readable && entry.Msg != "refused" {
 			t.Errorf("readable %v: %q reads back as %+v, %v", readable, line, entry, err)
 		}
+	}
+}
+
+func TestTheAuditIsNotSampled(t *testing.T) {
+	var out strings.Builder
+	log := audit.Log(New(&out, Options{})).With(audit.By("ann", "127.0.0.1:1")...)
+	for range 10 * burst {
+		log.Info("logged in")
+		log.Warn("login failed")
+	}
+	if in, failed := strings.Count(out.String(), "logged in"), strings.Count(out.String(), "failed"); in != 10*burst || failed >= in {
+		t.Errorf("%d logins and %d failures were logged", in, failed)
 	}
 }
 

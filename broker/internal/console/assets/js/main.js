@@ -10,7 +10,9 @@ import { queuesPage } from './pages/queues.js';
 import { rejectionsPage } from './pages/rejections.js';
 import { signInPage } from './pages/sign-in.js';
 import { typesPage } from './pages/types.js';
+import { usersPage } from './pages/users.js';
 import { countDrafts, forgetDrafts } from './parts/drafts.js';
+import { hasEveryRight } from './parts/rights.js';
 import { shell } from './parts/shell.js';
 import { currentRoute, href, replace } from './routes.js';
 import { pageHead } from './ui/controls.js';
@@ -20,7 +22,7 @@ import { toasts } from './ui/feedback.js';
 import { plural } from './ui/format.js';
 import { plain } from './ui/text.js';
 
-/** @type {{section: string, title: string, page: import('./routes.js').Page}[]} */
+/** @type {{section: string, title: string, page: import('./routes.js').Page, offered?: () => boolean}[]} */
 const sections = [
   { section: 'queues', title: 'Queues', page: (route, signal) => (route.name ? queuePage : queuesPage)(route, signal) },
   { section: 'consumers', title: 'Consumers', page: consumersPage },
@@ -28,6 +30,7 @@ const sections = [
   { section: 'rejections', title: 'Rejections', page: rejectionsPage },
   { section: 'types', title: 'Types', page: typesPage },
   { section: 'definitions', title: 'Definitions', page: definitionsPage },
+  { section: 'users', title: 'Users', page: usersPage, offered: hasEveryRight },
 ];
 
 /** Takes the place of a user's last address, which may name a queue and hold an SP. */

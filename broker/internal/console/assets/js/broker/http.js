@@ -28,7 +28,7 @@ const client = crypto.getRandomValues(new BigUint64Array(2)).join('-');
 
 /**
  * @param {string} user
- * @param {string} password
+ * @param {string} password Or a token, which needs no user.
  */
 export function useCredentials(user, password) {
   const bytes = new TextEncoder().encode(`${user}:${password}`);

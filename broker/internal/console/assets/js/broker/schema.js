@@ -25,6 +25,10 @@
  * @property {Rights<'all' | 'some' | 'none'>} rights
  */
 
+/** @typedef {{connections?: number, links?: number, views?: number}} UserLimits */
+/** @typedef {{name: string, has_password: boolean, rights: Partial<Rights<string[]>>, limits: UserLimits}} User */
+/** @typedef {{password?: string, no_password?: boolean, rights: Rights<string[]>, limits: UserLimits}} UserChange */
+
 /** @typedef {{kind: 'type' | 'defaults' | 'queue' | 'topic' | 'view', name: string, text: string, etag: string, may_define: boolean}} Definition */
 /** @typedef {{kind: Definition['kind'], name: string, replaces?: string, diff?: string, etag?: string}} Change */
 /** @typedef {{defined: string[], changes: Change[], warnings?: string[]}} Report */

@@ -14,13 +14,13 @@ import { problemSlot, toast } from '../ui/feedback.js';
  * @param {(user: string) => void} options.done Is told who it is now, with '' for anonymous.
  */
 export function signInPage({ user, optional, done }) {
-  const name = input({ name: 'user', autocomplete: 'username', required: true, value: user });
+  const name = input({ name: 'user', autocomplete: 'username', value: user });
   const password = input({ name: 'password', type: 'password', autocomplete: 'current-password', required: true });
   const submit = h('button', { type: 'submit', class: 'primary' }, 'Sign in');
   const slot = problemSlot();
   const form = h('form', { class: 'card' },
     h('h1', { class: 'brand' }, logo(), 'Sign in to JPMQ'),
-    h('p', { class: 'quiet' }, user ? 'The broker no longer accepts your login.' : 'Users and rights are the same as over AMQP.'),
+    h('p', { class: 'quiet' }, user ? 'The broker no longer accepts your login.' : 'Users and rights are the same as over AMQP. If you have a token, paste it as the password.'),
     !isSecureContext && h('p', { class: 'notice' }, 'This page is not served over HTTPS, so the password will cross the network in the clear.'),
     field('User', name), field('Password', password), slot.element, submit,
     optional && button('Go on without signing in', () => isEnabled(submit) && done(''), { class: 'plain' }));
@@ -43,7 +43,7 @@ export function signInPage({ user, optional, done }) {
     } catch (error) {
       forgetCredentials();
       const wrong = error instanceof Failure && error.code === 'unauthenticated';
-      slot.report(wrong ? new Failure(error.code, 'The user name or the password is wrong.') : error);
+      slot.report(wrong ? new Failure(error.code, name.value ? 'The user name or the password is wrong.' : 'Give a user name, or a token that the broker takes.') : error);
       enable(submit, true);
       password.focus();
       password.select();

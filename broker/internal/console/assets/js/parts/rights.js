@@ -17,6 +17,8 @@ export const mayAll = (right) => monitor.latest?.overview.rights[right] === 'all
 /** @type {(right: Right, name: string) => boolean} */
 export const may = (right, name) => monitor.latest?.queues.find((queue) => queue.name === name)?.rights[right] ?? false;
 
+export const hasEveryRight = () => mayAll('send') && mayAll('receive') && mayAll('define');
+
 /** Any right on every name shows every queue. */
 export const seesEveryQueue = () => mayAll('send') || mayAll('receive') || mayAll('define');
 

@@ -11,7 +11,7 @@ import { themeSwitch } from './theme.js';
 export const logo = () => h('img', { src: 'logo.svg', alt: '', width: 26, height: 26 });
 
 /**
- * @param {{section: string, title: string}[]} sections
+ * @param {{section: string, title: string, offered?: () => boolean}[]} sections
  * @param {{signIn: () => void, signOut: () => void}} actions
  * @param {AbortSignal} signal
  */
@@ -28,7 +28,7 @@ export function shell(sections, { signIn, signOut }, signal) {
   function update() {
     const { latest, failure } = monitor;
     const dead = monitor.total(latest?.queues ?? [], (queue) => queue.dead_letters);
-    patch(nav, sections.map(({ section, title }) =>
+    patch(nav, sections.filter(({ offered }) => offered?.() ?? true).map(({ section, title }) =>
       h('a', { href: href(section), 'aria-current': section === currentRoute().section && 'page' },
         title, section === 'dead-letters' && dead > 0 && [' ', h('span', { class: 'badge' }, compact(dead))])));
 

@@ -1,0 +1,72 @@
+package console
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/jpmq/jpmq/broker"
+	"github.com/jpmq/jpmq/internal/testprovider"
+)
+
+func TestManagingUsers(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := open(t, startBroker(t, dir).HTTPURL(), "users")
+	p.see(".empty", "nobody has to log in")
+	p.click("button", "Add a user…")
+	p.see("dialog", "everyone must log in")
+	p.enter("dialog [name=name]", "root")
+	p.enter("dialog [name=password]", "secret")
+	p.click("dialog button", "Add")
+	p.enter(".sign-in [name=user]", "root")
+	p.enter(".sign-in [name=password]", "secret")
+	p.keys(kb.Enter)
+
+	p.click("nav a", "Users")
+	p.click("button", "Add a user…")
+	p.enter("dialog [name=name]", "<b>ann")
+	p.enter("dialog [name=send]", "orders*")
+	p.enter("dialog [name=links]", "5")
+	p.click("dialog button", "Add")
+	p.see("dialog", "Give the user a password")
+	p.enter("dialog [name=password]", "secret")
+	p.click("dialog button", "Add")
+	p.see("tbody tr:first-child", "5 links")
+	p.see("tbody tr:first-child", "<b>ann")
+
+	p.click("tbody tr:first-child button", "Edit…")
+	p.enter("dialog [name=receive]", "invoices")
+	p.click("dialog button", "Save")
+	p.list("tbody tr:first-child code", "orders*", "invoices")
+	users, err := broker.Users(dir)
+	check(t, err)
+	if ann := users[0]; !ann.HasPassword || ann.Limits.Links != 5 {
+		t.Errorf("the change left %+v", ann)
+	}
+
+	p.click("tbody tr:first-child button", "Remove…")
+	p.click("dialog button", "Remove")
+	p.list("tbody bdi", "root")
+	p.click("tbody button", "Remove…")
+	p.click("dialog button", "Remove")
+	p.see("dialog", "is the last user")
+	p.click("dialog button", "Remove anyway")
+	p.see(".empty", "nobody has to log in")
+}
+
+func TestSigningInWithAToken(t *testing.T) {
+	t.Parallel()
+	provider := testprovider.Start(t)
+	b, err := broker.Start(broker.Config{DataDir: t.TempDir(), HTTP: "127.0.0.1:0", OIDCIssuer: provider.Issuer, OIDCAudience: testprovider.Audience})
+	check(t, err)
+	t.Cleanup(func() { check(t, b.Close()) })
+	p := open(t, b.HTTPURL(), "users")
+	p.see(".sign-in", "token")
+	p.enter("[name=password]", provider.Token(testprovider.Claims{"scope": "jpmq.receive:*"}))
+	p.click("button", "Sign in")
+	p.see(".account .user", "ann")
+	p.gone("nav a", "Users")
+	p.visit("users")
+	p.see("main", "takes all three rights")
+}
