@@ -574,7 +574,7 @@ components:
       properties:
         code:
           type: string
-          description: Each has one status, which is 400, 401, 403, 404, 405, 409, 409, 412, 413, 429, 500, 503 or 507 in this order.
+          description: Each has one status, which is 400, 401, 403, 404, 405, 409, 409, 409, 412, 413, 429, 500, 503 or 507 in this order.
           enum: [invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, stale_plan, unconfirmed, changed, too_large, too_many_requests, internal, unavailable, exhausted]
         message: {type: string, description: For people. It may have several lines and a caret.}
         positions:
