@@ -36,7 +36,7 @@ type settings struct {
 	scale                float64
 	duration             time.Duration
 	deadline             time.Time // after which no case starts; zero for none
-	binary               string // of jpmq
+	binary               string    // of jpmq
 	tools, out, keep     string
 	cgroupParent         string
 	artemisFlags         string
