@@ -95,6 +95,13 @@ func (b *Backlog) Entry(slot uint32) Entry { return b.entries.entry(slot) }
 // Has reports whether an entry is still there.
 func (b *Backlog) Has(r Ref) bool { return b.entries.find(r) != nil }
 
+// Lookahead is how many calls of Prefetch in a row pay best.
+const Lookahead = 16
+
+// Prefetch brings a slot, which may be stale, into the processor's cache. It only saves
+// time: in a deep backlog each entry is a miss, and those of several calls in a row overlap.
+func (b *Backlog) Prefetch(slot uint32) { b.entries.prefetch(slot) }
+
 // Details returns what only some entries have.
 func (b *Backlog) Details(slot uint32) Details { return b.entries.extra(slot).Details }
 

@@ -133,11 +133,14 @@ func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 
 // prefetchAfter now and then fetches the entries that a busy lane will look at next.
 func (b *Backlog) prefetchAfter(l *lane, it rank.Item) {
-	const lookahead = 16
+	const cachedPages = 16 // so few are in the cache anyway
 	l.steps++
-	if l.steps%lookahead == 0 && len(b.entries.pages) > lookahead {
-		var slots [lookahead]uint32
-		b.entries.prefetch(l.view.items.Upcoming(slots[:], it))
+	if l.steps%Lookahead != 0 || len(b.entries.pages) <= cachedPages {
+		return
+	}
+	var slots [Lookahead]uint32
+	for _, slot := range l.view.items.Upcoming(slots[:], it) {
+		b.Prefetch(slot)
 	}
 }
 

@@ -87,27 +87,21 @@ func (t *table) editParticulars(slot uint32) *particulars {
 	return &p.particulars[slot%pageSize]
 }
 
-// prefetch brings some slots, which may be stale, into the processor's cache. In a deep
-// backlog each is a miss, and this lets the misses overlap.
-func (t *table) prefetch(slots []uint32) {
-	var sum uint64
-	for _, slot := range slots {
-		number, i := int(slot/pageSize), int(slot%pageSize)
-		if number >= len(t.pages) {
-			continue
-		}
-		p := &t.pages[number]
-		if i < len(p.entries) {
-			sum += p.entries[i].Seq
-		}
-		if i < len(p.particulars) {
-			sum += p.particulars[i].Body
-		}
-		if i < len(p.extras) && p.extras[i] != nil {
-			sum++
-		}
+func (t *table) prefetch(slot uint32) {
+	number, i := int(slot/pageSize), int(slot%pageSize)
+	if number >= len(t.pages) {
+		return
 	}
-	t.prefetched = sum
+	p := &t.pages[number]
+	if i < len(p.entries) {
+		t.prefetched += p.entries[i].Seq
+	}
+	if i < len(p.particulars) {
+		t.prefetched += p.particulars[i].Body
+	}
+	if i < len(p.extras) && p.extras[i] != nil {
+		t.prefetched++
+	}
 }
 
 func (t *table) amount() Amount { return Amount{int64(t.live), t.bytes} }

@@ -3,9 +3,11 @@ package core
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/broker/internal/annotation"
+	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/record"
@@ -80,8 +82,14 @@ func (c *Core) Settle(settlements []Settlement, done func(error)) {
 }
 
 func settleAll(settlements []Settlement) {
-	for i := range settlements {
-		settlements[i].Delivery.settle(settlements[i].Outcome)
+	for batch := range slices.Chunk(settlements, backlog.Lookahead) {
+		for i := range batch {
+			d := batch[i].Delivery
+			d.consumer.queue.backlog.Prefetch(d.ref.Slot)
+		}
+		for i := range batch {
+			batch[i].Delivery.settle(batch[i].Outcome)
+		}
 	}
 }
 
