@@ -58,8 +58,12 @@ var cases = []benchCase{
 	{"isolation", alone, isolation},
 	{"memory", alone, memory},
 	{"sizing", alone, sizing},
+	{"cluster", withRabbit, onCluster(clusterFlow)},
+	{"failover", withRabbit, onCluster(failover)},
+	{"refill", alone, onCluster(refill)},
 	{"deep", alone, deep},
 	{"soak", alone, thenStop(soak)},
+	{"cluster-soak", alone, clusterSoak},
 }
 
 // thenStop is for a case that leaves a view behind, which the next would pay for

@@ -76,7 +76,7 @@ func parseFlags() (s *settings, err error) {
 	brokerList := flag.String("brokers", names(contenders, brokerName), "the brokers to run them on")
 	rowList := flag.String("rows", strings.Join(rowNames(), ","), "the rows of isolation and memory to run")
 	flag.IntVar(&s.repeats, "repeats", 3, "how often to run each case")
-	flag.IntVar(&s.deepRepeats, "deep-repeats", 1, "how often, at most, to run the cases deep and soak, which take minutes")
+	flag.IntVar(&s.deepRepeats, "deep-repeats", 1, "how often, at most, to run the cases deep, soak and cluster-soak, which take minutes")
 	flag.IntVar(&s.pace, "pace", 0, "messages a second in the case latency (default: half of RabbitMQ's top rate)")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies backlogs and idle connections; at least 0.002")
 	flag.DurationVar(&s.duration, "duration", 3*time.Second, "how long a throughput case measures; warm-ups are in proportion")

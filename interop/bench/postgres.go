@@ -50,8 +50,7 @@ func (t *turn) withDatabase(ctx context.Context, scenario func(*database)) error
 	}
 	ctx, stop := context.WithTimeout(ctx, scenarioTimeout)
 	defer stop()
-	db := &database{rig: &rig{turn: t}}
-	db.ctx, db.cancel = context.WithCancelCause(ctx)
+	db := &database{rig: t.newRig(ctx)}
 	defer db.cancel(nil)
 	db.sender = db.open()
 	db.exec("CREATE TABLE jobs (id bigint, due bigint, x float8, y float8, pay float8)")

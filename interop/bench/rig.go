@@ -60,14 +60,20 @@ func (t *turn) row(ctx context.Context, name string, flags []string, scenario fu
 func (t *turn) withRig(ctx context.Context, flags []string, scenario func(*rig)) error {
 	ctx, stop := context.WithTimeout(ctx, scenarioTimeout)
 	defer stop()
-	r := &rig{turn: t}
-	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r := t.newRig(ctx)
 	defer r.cancel(nil)
 	if err := r.serve(flags); err != nil {
 		return err
 	}
 	scenario(r)
 	return context.Cause(r.ctx)
+}
+
+// newRig returns a rig for the broker that is running. The caller cancels it.
+func (t *turn) newRig(ctx context.Context) *rig {
+	r := &rig{turn: t}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	return r
 }
 
 func (r *rig) serve(flags []string) (err error) {

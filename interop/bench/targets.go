@@ -73,7 +73,7 @@ func (r *results) targets() []target {
 		{"Ten minutes: disk, last quarter against second", growth(soakDisk), atMost, 1.1, times},
 		{"Memory per idle connection", ours(idleMemory), atMost, 50, " KiB"},
 	}
-	all = slices.Concat(all, r.dequeueTargets(), r.indexTargets())
+	all = slices.Concat(all, r.dequeueTargets(), r.indexTargets(), r.clusterTargets())
 	for _, d := range coldDrains {
 		all = append(all, target{"Drain in " + d.order + " order, file evicted against cached", ours(d.cold) / ours(d.warm), atLeast, 0.5, times})
 	}

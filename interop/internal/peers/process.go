@@ -87,6 +87,12 @@ func (p *Process) Kill() {
 	}
 }
 
+// Pause freezes the process, as a machine that hangs would, until Resume.
+func (p *Process) Pause() error { return syscall.Kill(p.PID, syscall.SIGSTOP) }
+
+// Resume undoes Pause.
+func (p *Process) Resume() error { return syscall.Kill(p.PID, syscall.SIGCONT) }
+
 // AwaitListener waits until the process takes connections at an address.
 func (p *Process) AwaitListener(ctx context.Context, address string) error {
 	timeUp := time.After(Patience)

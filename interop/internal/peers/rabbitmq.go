@@ -42,8 +42,7 @@ func InstallRabbitMQ(ctx context.Context) (string, error) {
 	return rabbitVersion + ", Erlang/OTP " + otp, err
 }
 
-const rabbitConfig = `listeners.tcp.1 = %s
-definitions.import_backend = local_filesystem
+const rabbitImport = `definitions.import_backend = local_filesystem
 definitions.local.path = %s
 definitions.skip_if_unchanged = true
 `
@@ -98,8 +97,8 @@ type RabbitMQ struct {
 	Launch Launch
 	EPMD   *Process // which the caller must kill
 
-	home string
-	env  []string
+	home, logFile string
+	env           []string
 }
 
 // Export has the running node write its definitions to a file.
@@ -111,61 +110,86 @@ func (r *RabbitMQ) Export(ctx context.Context, file string) error {
 }
 
 func (r *RabbitMQ) control(ctx context.Context, args ...string) error {
-	cmd := Command(ctx, filepath.Join(r.home, "lib", "rabbitmq", "sbin", "rabbitmqctl"), args...)
-	cmd.Env = append(os.Environ(), r.env...)
-	_, err := Finish(cmd)
+	_, err := r.run(ctx, "rabbitmqctl", args...)
 	return err
 }
 
+func (r *RabbitMQ) run(ctx context.Context, script string, args ...string) ([]byte, error) {
+	cmd := Command(ctx, r.script(script), args...)
+	cmd.Env = append(os.Environ(), r.env...)
+	return Finish(cmd)
+}
+
+func (r *RabbitMQ) script(name string) string {
+	return filepath.Join(r.home, "lib", "rabbitmq", "sbin", name)
+}
+
 // CreateRabbitMQFrom is CreateRabbitMQ for definitions in JSON, which must have the user guest.
-func CreateRabbitMQFrom(ctx context.Context, s Site, definitions string) (node RabbitMQ, err error) {
-	home, err := rabbitHome()
-	if err != nil {
-		return node, err
+func CreateRabbitMQFrom(ctx context.Context, s Site, definitions string) (RabbitMQ, error) {
+	file := filepath.Join(s.Dir, "definitions.json")
+	if err := os.WriteFile(file, []byte(definitions), 0o644); err != nil {
+		return RabbitMQ{}, err
 	}
+	host, err := startErlangHost(ctx, s)
+	if err != nil {
+		return host, err
+	}
+	return host.addNode(s, "bench", fmt.Sprintf(rabbitImport, file))
+}
+
+// startErlangHost returns what the nodes of a cluster share: a home with their cookie, a log
+// and the name server. Left to itself, Erlang would start that as a daemon that outlives us.
+func startErlangHost(ctx context.Context, s Site) (host RabbitMQ, err error) {
+	if host.home, err = rabbitHome(); err != nil {
+		return host, err
+	}
+	port, err := FreePort()
+	if err != nil {
+		return host, err
+	}
+	bin := filepath.Join(host.home, "bin")
+	host.logFile = s.LogFile()
+	host.env = []string{
+		"PATH=" + bin + ":" + os.Getenv("PATH"),
+		"HOME=" + s.Dir,
+		"ERL_CRASH_DUMP=" + filepath.Join(s.Dir, "crash.dump"),
+		"ERL_EPMD_ADDRESS=" + Loopback,
+		"ERL_EPMD_PORT=" + strconv.Itoa(port),
+		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-syslog protocol {rfc3164,udp,[{ip,{127,0,0,1}}]}", // unused, yet it binds a port
+		"RABBITMQ_LOGS=-",
+		"RUNNING_UNDER_SYSTEMD=true", // the script then becomes the VM, whose usage we read
+	}
+	if host.EPMD, err = Spawn(host.logFile, host.env, filepath.Join(bin, "epmd")); err != nil {
+		return host, err
+	}
+	return host, host.EPMD.AwaitListener(ctx, fmt.Sprintf("%s:%d", Loopback, port))
+}
+
+// addNode returns a node of the same host, with more lines in its configuration.
+func (r *RabbitMQ) addNode(s Site, name, config string) (RabbitMQ, error) {
+	node := *r
 	path := func(name string) string { return filepath.Join(s.Dir, name) }
 	for name, text := range map[string]string{
-		"rabbitmq.conf":    fmt.Sprintf(rabbitConfig, s.Address(), path("definitions.json")),
-		"definitions.json": definitions,
-		"enabled_plugins":  "[].",
+		"rabbitmq.conf":   "listeners.tcp.1 = " + s.Address() + "\n" + config,
+		"enabled_plugins": "[].",
 	} {
 		if err := os.WriteFile(path(name), []byte(text), 0o644); err != nil {
 			return node, err
 		}
 	}
-	epmdPort, err := FreePort()
+	port, err := FreePort()
 	if err != nil {
 		return node, err
 	}
-	nodePort, err := FreePort()
-	if err != nil {
-		return node, err
-	}
-	bin := filepath.Join(home, "bin")
-	env := []string{
-		"PATH=" + bin + ":" + os.Getenv("PATH"),
-		"HOME=" + s.Dir,
-		"ERL_CRASH_DUMP=" + path("crash.dump"),
-		"ERL_EPMD_ADDRESS=" + Loopback,
-		"ERL_EPMD_PORT=" + strconv.Itoa(epmdPort),
-		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-syslog protocol {rfc3164,udp,[{ip,{127,0,0,1}}]}", // unused, yet it binds a port
-		"RABBITMQ_NODENAME=bench@localhost",
-		"RABBITMQ_DIST_PORT=" + strconv.Itoa(nodePort),
-		"RABBITMQ_CONFIG_FILE=" + path("rabbitmq.conf"),
-		"RABBITMQ_ENABLED_PLUGINS_FILE=" + path("enabled_plugins"),
-		"RABBITMQ_MNESIA_BASE=" + path("data"),
-		"RABBITMQ_LOG_BASE=" + s.Dir,
-		"RABBITMQ_LOGS=-",
-		"RUNNING_UNDER_SYSTEMD=true", // the script then becomes the VM, whose usage we read
-	}
-	// Left to itself, Erlang would start its name server as a daemon that outlives us.
-	node.home, node.env = home, env
-	node.EPMD, err = Spawn(s.LogFile(), env, filepath.Join(bin, "epmd"))
-	if err != nil {
-		return node, err
-	}
-	server := filepath.Join(home, "lib", "rabbitmq", "sbin", "rabbitmq-server")
-	node.Launch = func() (*Process, error) { return Spawn(s.LogFile(), env, server) }
-	return node, node.EPMD.AwaitListener(ctx, fmt.Sprintf("%s:%d", Loopback, epmdPort))
+	node.env = append(slices.Clone(r.env),
+		"RABBITMQ_NODENAME="+name+"@localhost",
+		"RABBITMQ_DIST_PORT="+strconv.Itoa(port),
+		"RABBITMQ_CONFIG_FILE="+path("rabbitmq.conf"),
+		"RABBITMQ_ENABLED_PLUGINS_FILE="+path("enabled_plugins"),
+		"RABBITMQ_MNESIA_BASE="+path("data"),
+		"RABBITMQ_LOG_BASE="+s.Dir,
+	)
+	node.Launch = func() (*Process, error) { return Spawn(node.logFile, node.env, node.script("rabbitmq-server")) }
+	return node, nil
 }
