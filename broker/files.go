@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/internal/audit"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -68,7 +69,7 @@ func (b *Broker) apply(ctx context.Context, c *core.Core, files []definitionFile
 		case err != nil:
 			return err
 		case applied:
-			b.log.Info("applied definitions", zap.String("file", f.name))
+			audit.Log(b.log).With(audit.By("", "a file")...).Info("applied definitions", zap.String("file", f.name))
 		default:
 			b.log.Info("skipped definitions that were applied before", zap.String("file", f.name))
 		}
