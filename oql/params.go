@@ -90,6 +90,18 @@ func (p *Params) set(name string, v any) error {
 	return nil
 }
 
+// Literals returns each value as [Params.SetLiteral] takes it, by its name with the $.
+func (p *Params) Literals() map[string]string {
+	if p == nil {
+		return nil
+	}
+	literals := make(map[string]string, len(p.values))
+	for name, v := range p.values {
+		literals["$"+name] = syntax.Format(&syntax.Literal{Value: v}, syntax.OQL)
+	}
+	return literals
+}
+
 func paramErrorf(name, format string, args ...any) error {
 	return fmt.Errorf("the parameter %s %s", source.Quote("$"+strings.TrimPrefix(name, "$")), fmt.Sprintf(format, args...))
 }

@@ -49,6 +49,9 @@ func TestParamsFromAMQP(t *testing.T) {
 		if got := boundText(t, &p, "$x"); got != want {
 			t.Errorf("%v became %s, want %s", v, got, want)
 		}
+		if got := p.Literals()["$x"]; got != want {
+			t.Errorf("%v is shown as %s, want %s", v, got, want)
+		}
 	}
 	for want, v := range map[string]any{
 		"not a finite number": math.NaN(), "AMQP list": []any{1}, "AMQP binary": []byte{1}, "not a date": time.UnixMilli(1 << 60),

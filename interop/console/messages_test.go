@@ -258,3 +258,60 @@ func TestReplay(t *testing.T) {
 	p.see(".matched", "1 message at")
 	s.holds("payments", 2)
 }
+
+func TestParameters(t *testing.T) {
+	s := startShop(t)
+	s.send("orders", order(1, 2, 10), order(2, 3, 30), order(3, 1, 20))
+	const least, day = `[name="$least"]`, `[name="$day"]`
+	p := s.open("queues/orders")
+	p.list(priorities, "30", "20", "10")
+	p.enter(spField, "lines.price > $least AND customer <> '$text' AND due <> $day -- $comment")
+	p.list(".parameters label", "$least", "$day")
+	p.see(".matched", "Give a value for $least, $day")
+	p.see("button[aria-disabled=true]", "Purge")
+
+	p.enter(least, "15")
+	p.enter(day, "1 OR TRUE")
+	p.see(day+"[aria-invalid=true]", "")
+	p.see(".notice", "not one literal")
+	p.enter(day, "DATE '2026-03-03'")
+	p.list(priorities, "20")
+	p.do(chromedp.Reload())
+	p.list(priorities, "20")
+	p.photograph("parameters")
+
+	p.enter(spField, "lines.price > $least") // the broker would refuse a value for $day
+	p.list(priorities, "30", "20")
+	p.until("!location.hash.includes('day')")
+	p.click("button", "Purge")
+	p.see("dialog", "$least = 15")
+	p.click("dialog .danger", "Delete 2 messages")
+	p.see(".empty", "No message matches")
+	s.holds("orders", 1)
+}
+
+func TestAViewWithParameters(t *testing.T) {
+	s := startShop(t)
+	check(t, s.Define("DEFINE VIEW near; FROM payments; SP amount <> $not; OF ABS(amount - $x) ASC; END;"))
+	s.send("payments", payment(1), payment(2), payment(3), payment(4))
+	p := s.open("queues/near")
+	p.see(".matched", "Give a value for $not, $x")
+	p.see(".stats", "depends on the parameters")
+
+	s.attach(s.connect("courier"), "near?$x=2.9&$not=3", amqp.ReceiverOptions{})
+	p.visit("consumers")
+	p.see("tbody", "$not = 3, $x = 2.9")
+	p.photograph("consumer-parameters")
+	p.click("a", "Browse this selection")
+	p.list(priorities, "2", "4", "1")
+	p.see(".stat:nth-child(2) .value", "1")
+	p.photograph("view-parameters")
+
+	p.enter(ofField, "amount ASC") // in place of the view's, and so of $x
+	p.list(".parameters label", "$not")
+	p.list(priorities, "1", "2", "4")
+	p.click(".message summary", "")
+	p.click("button", "Delete this")
+	p.click("dialog .danger", "Delete 1 message")
+	p.list(priorities, "2", "4")
+}

@@ -16,6 +16,7 @@ func TestManagingUsers(t *testing.T) {
 	p.see(".empty", "nobody has to log in")
 	p.click("button", "Add a user…")
 	p.see("dialog", "everyone must log in")
+	p.photograph("first-user")
 	p.enter("dialog [name=name]", "root")
 	p.enter("dialog [name=password]", "secret")
 	p.click("dialog button", "Add")
@@ -39,6 +40,7 @@ func TestManagingUsers(t *testing.T) {
 	p.enter("dialog [name=receive]", "invoices")
 	p.click("dialog button", "Save")
 	p.list("tbody tr:first-child code", "orders*", "invoices")
+	p.photograph("users")
 	users, err := broker.Users(dir)
 	check(t, err)
 	if ann := users[0]; !ann.HasPassword || ann.Limits.Links != 5 {
@@ -51,6 +53,7 @@ func TestManagingUsers(t *testing.T) {
 	p.click("tbody button", "Remove…")
 	p.click("dialog button", "Remove")
 	p.see("dialog", "is the last user")
+	p.photograph("last-user")
 	p.click("dialog button", "Remove anyway")
 	p.see(".empty", "nobody has to log in")
 }
@@ -63,6 +66,7 @@ func TestSigningInWithAToken(t *testing.T) {
 	t.Cleanup(func() { check(t, b.Close()) })
 	p := open(t, b.HTTPURL(), "users")
 	p.see(".sign-in", "token")
+	p.photograph("token")
 	p.enter("[name=password]", provider.Token(testprovider.Claims{"scope": "jpmq.receive:*"}))
 	p.click("button", "Sign in")
 	p.see(".account .user", "ann")

@@ -23,13 +23,14 @@ type consumerJSON struct {
 	Subscription string `json:"subscription,omitempty"`
 	Connection   uint64 `json:"connection"`
 	clientJSON
-	Type      string `json:"type,omitempty"`
-	SP        string `json:"sp,omitempty"`
-	Selector  string `json:"selector,omitempty"`
-	OF        string `json:"of,omitempty"`
-	Browsing  bool   `json:"browsing"`
-	Credit    int    `json:"credit"`
-	Unsettled int    `json:"unsettled"`
+	Type      string            `json:"type,omitempty"`
+	SP        string            `json:"sp,omitempty"`
+	Selector  string            `json:"selector,omitempty"`
+	OF        string            `json:"of,omitempty"`
+	Params    map[string]string `json:"params,omitempty"`
+	Browsing  bool              `json:"browsing"`
+	Credit    int               `json:"credit"`
+	Unsettled int               `json:"unsettled"`
 	holdingsJSON
 	MayClose bool `json:"may_close"`
 }
@@ -51,7 +52,8 @@ func (a *api) listConsumers(r *request) (any, error) {
 	return mapped(all, func(k core.ConsumerStatus) consumerJSON {
 		return consumerJSON{
 			Queue: k.Node, View: k.View, Subscription: idText(k.Subscription), Connection: k.Client.ID, clientJSON: describeClient(k.Client),
-			Type: k.Type, SP: k.SP, Selector: k.Selector, OF: k.OF, Browsing: k.Browsing, Credit: k.Credit, Unsettled: k.Unsettled,
+			Type: k.Type, SP: k.SP, Selector: k.Selector, OF: k.OF, Params: k.Params.Literals(),
+			Browsing: k.Browsing, Credit: k.Credit, Unsettled: k.Unsettled,
 			ID: idText(k.ID), holdingsJSON: describeHoldings(k.Holding, k.Held), MayClose: r.mayClose(k.Client),
 		}
 	}), nil

@@ -1014,6 +1014,7 @@ components:
         sp: {type: string}
         selector: {type: string}
         of: {type: string}
+        params: {type: object, additionalProperties: {type: string}, description: "The values of its parameters as literals, by `$name`."}
         browsing: {type: boolean}
         credit: {type: integer}
         unsettled: {type: integer}

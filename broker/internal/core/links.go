@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/oql"
 )
 
 // A ConsumerStatus describes one consumer.
@@ -16,7 +17,8 @@ type ConsumerStatus struct {
 	Node, View        string
 	Subscription      uint64
 	Type              string
-	SP, Selector, OF  string // as the link gave them
+	SP, Selector, OF  string      // as the link gave them
+	Params            *oql.Params // may be nil
 	Browsing          bool
 	Credit, Unsettled int
 	Holding           int    // Unsettled, and those whose outcome is in an open transaction
@@ -50,7 +52,7 @@ func (k *Consumer) status() ConsumerStatus {
 	return ConsumerStatus{
 		ID: k.id, View: k.viewName(), Subscription: k.queue.subscriptionID(), Holding: k.holding, Held: k.oldestHolds(),
 		Client: k.conn.client, Node: k.queue.node.name, Type: k.query.Type, SP: req.SP, Selector: req.Selector, OF: req.OF,
-		Browsing: k.browsing, Credit: k.want, Unsettled: k.unsettled,
+		Params: req.Params, Browsing: k.browsing, Credit: k.want, Unsettled: k.unsettled,
 	}
 }
 

@@ -66,15 +66,15 @@ export const drop = async ({ kind, name, subscription }, query) =>
   json('DELETE', `${{ type: 'types', defaults: 'defaults' }[kind] ?? 'queues'}/${segment(name)}`, { query: { ...query, subscription } });
 
 /** @type {(source: Source, selection: S.Selection, signal?: AbortSignal) => Promise<S.Tally>} */
-export const purge = async ({ name, subscription }, selection, signal) =>
-  json('POST', `queues/${segment(name)}/purge`, { query: { subscription }, body: JSON.stringify(selection), signal });
+export const purge = async ({ name, subscription }, { params, ...selection }, signal) =>
+  json('POST', `queues/${segment(name)}/purge`, { query: { ...params, subscription }, body: JSON.stringify(selection), signal });
 
 /**
  * Without a target, dead letters go back to where they died.
  * @type {(source: Source, selection: S.Selection, to?: string, signal?: AbortSignal) => Promise<S.Tally>}
  */
-export const move = async ({ name, subscription }, selection, to, signal) =>
-  json('POST', `queues/${segment(name)}/move`, { query: { subscription, to }, body: JSON.stringify(selection), signal });
+export const move = async ({ name, subscription }, { params, ...selection }, to, signal) =>
+  json('POST', `queues/${segment(name)}/move`, { query: { ...params, subscription, to }, body: JSON.stringify(selection), signal });
 
 /** @type {(name: string, query: {dry_run?: boolean}, signal?: AbortSignal) => Promise<S.Reranked>} */
 export const rerank = async (name, query, signal) => json('POST', `queues/${segment(name)}/rerank`, { query, signal });

@@ -104,7 +104,9 @@
  */
 
 /** @typedef {{messages: Message[], matched: number, next?: string}} Page */
-/** @typedef {{type?: string, sp?: string, of?: string, dead_reason?: string, dead_from?: string, ids?: string[], limit?: number, dry_run?: boolean, plan?: string}} Selection */
+/** @typedef {Record<string, string>} Params Literals, by $name. */
+
+/** @typedef {{type?: string, sp?: string, of?: string, params?: Params, dead_reason?: string, dead_from?: string, ids?: string[], limit?: number, dry_run?: boolean, plan?: string}} Selection */
 /**
  * @typedef {{
  *   matched: number, done: number, skipped: number, refused: number, refusals: {id: string, reason: string}[],
@@ -146,6 +148,7 @@
  * @property {string} [sp]
  * @property {string} [selector]
  * @property {string} [of]
+ * @property {Params} [params]
  * @property {boolean} browsing
  * @property {boolean} may_close
  * @property {number} holding

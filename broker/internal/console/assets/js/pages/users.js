@@ -13,12 +13,15 @@ import { table } from '../ui/table.js';
 
 /** @import { User } from '../broker/schema.js' */
 
+/** @param {string} text */
+const quiet = (text) => h('span', { class: 'quiet' }, text);
+
 /** @param {string[]} patterns */
-const patternsCell = (patterns = []) => commas(patterns.map((pattern) => h('code', {}, pattern)));
+const patternsCell = (patterns = []) => (patterns.length > 0 ? commas(patterns.map((pattern) => h('code', {}, pattern))) : quiet('nothing'));
 
 /** @param {User} user */
 const limitsCell = ({ limits: { connections, links, views } }) =>
-  [connections && plural(connections, 'connection'), links && plural(links, 'link'), views && plural(views, 'view')].filter(Boolean).join(', ');
+  [connections && plural(connections, 'connection'), links && plural(links, 'link'), views && plural(views, 'view')].filter(Boolean).join(', ') || quiet('default');
 
 /** @type {import('../routes.js').Page} */
 export function usersPage(_route, signal) {
@@ -39,10 +42,9 @@ export function usersPage(_route, signal) {
       { title: 'Limits', cell: limitsCell },
       {
         title: 'Action',
-        cell: (u) => [
-          button('Edit…', () => userDialog(u, false), { class: 'small' }), ' ',
-          button('Remove…', () => removeDialog(u.name), { class: 'small risky' }),
-        ],
+        cell: (u) => h('div', { class: 'tools' },
+          button('Edit…', () => userDialog(u, false), { class: 'small' }),
+          button('Remove…', () => removeDialog(u.name), { class: 'small risky' })),
       },
     ],
   });

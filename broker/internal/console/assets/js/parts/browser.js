@@ -13,10 +13,12 @@ import { editor } from '../ui/editor.js';
 import { problemSlot } from '../ui/feedback.js';
 import { moment, plural } from '../ui/format.js';
 import { latestOnly } from '../ui/latest.js';
+import { parameterNames } from '../ui/syntax.js';
 import { pager } from '../ui/table.js';
 import { plain } from '../ui/text.js';
 import { keepsDeadLetters, subscriptionLabel } from './counts.js';
 import { messageRow, stateTones } from './message.js';
+import { parameterFields } from './parameters.js';
 import { may, maySome } from './rights.js';
 import { moveDialog, purgeDialog, replayDialog, replayOne } from './transfer.js';
 
@@ -34,8 +36,12 @@ export function browser(queue, { section, query }, signal) {
   const subscription = queue.subscriptions?.find(({ id }) => id === query.subscription);
   const source = { name: queue.name, subscription: query.subscription, label: subscription && subscriptionLabel(subscription) };
   const search = latestOnly(signal, load);
+  const typing = { changed: () => restart(search.soon), submit: () => restart(search.now) };
   const [sp, of] = Object.entries(placeholders(queue)).map(([name, placeholder]) =>
-    editor({ name, placeholder, value: query[name], changed: () => restart(search.soon), submit: () => restart(search.now) }));
+    editor({ name, placeholder, value: query[name], ...typing }));
+  const parameters = parameterFields(query, typing);
+  /** An SP narrows a view's, but an OF replaces it. */
+  const expressions = () => [queue.sp, sp.area.value, of.area.value.trim() || queue.of];
   const type = select({ name: 'type' }, []);
   const typeField = field('Type', type);
   const state = select({ name: 'state' }, [['', 'Any'], ...choices(Object.keys(stateTones))], query.state);
@@ -59,7 +65,7 @@ export function browser(queue, { section, query }, signal) {
 
   const selection = () => ({
     type: type.value || undefined, sp: sp.area.value.trim() || undefined, of: of.area.value.trim() || undefined,
-    dead_reason: reason.value || undefined, dead_from: origin.value || undefined,
+    params: parameters.values(), dead_reason: reason.value || undefined, dead_from: origin.value || undefined,
   });
   const narrowed = () => Boolean(selection().sp || type.value || reason.value || origin.value);
   const replayAll = button('Replay all…', () => replayDialog(source, selection(), changed), { class: 'primary', hidden: !keepsDeadLetters(queue) || !maySome('send') });
@@ -95,6 +101,7 @@ export function browser(queue, { section, query }, signal) {
   /** @param {() => void} look */
   function restart(look) {
     trail = [{ first: 0 }];
+    parameters.offer(...expressions());
     outdate();
     look();
   }
@@ -113,9 +120,17 @@ export function browser(queue, { section, query }, signal) {
   /** @param {AbortSignal} current */
   async function load(current) {
     const [spText, ofText] = [sp, of].map(({ area }) => (area.value.trim() ? area.value : ''));
-    const asked = { type: type.value, sp: spText, of: ofText, state: state.value, dead_reason: reason.value, dead_from: origin.value, ...holder };
+    const { params } = selection();
+    const asked = { type: type.value, sp: spText, of: ofText, ...params, state: state.value, dead_reason: reason.value, dead_from: origin.value, ...holder };
     const { after, first } = trail[trail.length - 1];
-    amend(href(section, queue.name, { ...currentRoute().query, ...asked, after, first: after && String(first) }));
+    const kept = Object.entries(currentRoute().query).filter(([key]) => !key.startsWith('$'));
+    amend(href(section, queue.name, { ...Object.fromEntries(kept), ...asked, after, first: after && String(first) }));
+    const lacking = Object.keys(params).filter((name) => !params[name]);
+    if (lacking.length > 0) {
+      patch(status, `Give a value for ${lacking.join(', ')}`);
+      finish(undefined);
+      return;
+    }
     results.ariaBusy = 'true';
     /** @type {unknown} */
     let failure;
@@ -129,7 +144,13 @@ export function browser(queue, { section, query }, signal) {
       outdate();
       patch(status, rows.size > 0 && 'The list below is out of date');
     }
+    finish(failure);
+  }
+
+  /** @param {unknown} failure Of the look that is over, if it failed. */
+  function finish(failure) {
     results.ariaBusy = 'false';
+    parameters.mark(failure instanceof Failure ? failure.message : '');
     const positions = failure instanceof Failure ? failure.positions.filter((p) => p.source === 'sp' || p.source === 'of') : [];
     sp.mark(positions.filter((p) => p.source === 'sp'));
     of.mark(positions.filter((p) => p.source === 'of'));
@@ -174,11 +195,12 @@ export function browser(queue, { section, query }, signal) {
 
   /** @param {Message} message */
   function newRow(message) {
-    const only = { ids: [message.id] };
+    // A view with parameters takes no request without their values.
+    const only = () => ({ ...(parameterNames(queue.sp, queue.of).length > 0 && selection()), ids: [message.id] });
     const replay = button('Replay', async () => {
       enable(replay, false);
       row.report();
-      await replayOne(source, message.id, changed).catch(row.report);
+      await replayOne(source, only(), changed).catch(row.report);
       enable(replay, true);
     }, { class: 'small' });
     // By the second half of a double click, the next letter may have moved under the pointer.
@@ -186,8 +208,8 @@ export function browser(queue, { section, query }, signal) {
     const row = messageRow(message, {
       beside: message.dead && may('send', message.dead.from) && replay,
       within: [
-        maySome('send') && button('Move this…', () => moveDialog(source, only, changed), { class: 'small' }),
-        button('Delete this…', () => purgeDialog(source, only, changed), { class: 'small risky' }),
+        maySome('send') && button('Move this…', () => moveDialog(source, only(), changed), { class: 'small' }),
+        button('Delete this…', () => purgeDialog(source, only(), changed), { class: 'small risky' }),
       ],
     });
     return row;
@@ -200,6 +222,7 @@ export function browser(queue, { section, query }, signal) {
   }, (error) => {
     if (!signal.aborted) slot.report(error);
   });
+  parameters.offer(...expressions());
   outdate();
   search.now();
   const element = card(
@@ -207,7 +230,7 @@ export function browser(queue, { section, query }, signal) {
       field([h('b', {}, 'SP'), ' which messages'], sp.area, sp.element),
       field([h('b', {}, 'OF'), ' in what order'], of.area, of.element),
       h('div', { class: 'choices' }, typeField, field('State', state))),
-    deathFields,
+    parameters.element, deathFields,
     h('div', { class: 'card-head' }, status, h('div', { class: 'tools' }, button('Refresh', search.now), bulk)),
     slot.element, results);
   return { element, refresh: changed };

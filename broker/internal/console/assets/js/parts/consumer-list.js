@@ -11,6 +11,7 @@ import { figures, table } from '../ui/table.js';
 import { facts } from './content.js';
 import { subscriptionLabel } from './counts.js';
 import { clientCell, disconnectButton, heldMessages } from './holds.js';
+import { assignments } from './parameters.js';
 import { mayAll, noneOrHidden } from './rights.js';
 
 /** @import { Consumer } from '../broker/schema.js' */
@@ -26,7 +27,7 @@ function queueCell({ queue, view, subscription, browsing }) {
 }
 
 /** @param {Consumer} consumer */
-function selectionCell({ queue, view, subscription, type, sp, of, selector }) {
+function selectionCell({ queue, view, subscription, type, sp, of, params, selector }) {
   if (!sp && !of && !selector && !type && !view) return h('span', { class: 'quiet' }, 'Every message, by priority');
   return [
     h('dl', { class: 'facts' }, facts([
@@ -34,10 +35,11 @@ function selectionCell({ queue, view, subscription, type, sp, of, selector }) {
       ['Type', type],
       ['SP', sp && code(sp)],
       ['OF', of && code(of)],
+      ['With', assignments(params)],
       ['Selector', selector && code(selector)],
     ])),
     // Browsing takes no selector, so it would show messages that this consumer does not get.
-    !selector && h('a', { class: 'about', href: href('queues', view ?? queue, { subscription, type, sp, of }) }, 'Browse this selection'),
+    !selector && h('a', { class: 'about', href: href('queues', view ?? queue, { subscription, type, sp, of, ...params }) }, 'Browse this selection'),
   ];
 }
 

@@ -12,6 +12,7 @@ import { count, plural } from '../ui/format.js';
 import { code } from '../ui/syntax.js';
 import { plain } from '../ui/text.js';
 import { facts } from './content.js';
+import { assignments } from './parameters.js';
 
 /** @import { Source } from '../broker/api.js' */
 /** @import { Progress, Selection, Tally } from '../broker/schema.js' */
@@ -58,12 +59,12 @@ export function moveDialog(source, selection, done) {
 /**
  * Replays without asking, unless that would replace a message. It fails with the reason if the letter stays.
  * @param {Source} source
- * @param {string} id
+ * @param {Selection} letter
  * @param {() => void} done
  */
-export async function replayOne(source, id, done) {
-  let tally = await api.move(source, { ids: [id], dry_run: true });
-  if (tally.replaced > 0) return replayDialog(source, { ids: [id] }, done);
+export async function replayOne(source, letter, done) {
+  let tally = await api.move(source, { ...letter, dry_run: true });
+  if (tally.replaced > 0) return replayDialog(source, letter, done);
   if (tally.done > 0) tally = await api.move(source, { plan: planOf(tally) });
   if (tally.done === 0) throw new Failure('conflict', tally.refusals[0]?.reason ?? 'A consumer holds this message, or it is gone.');
   toast('1 message replayed.');
@@ -96,6 +97,7 @@ function transferDialog({ verb, past, call }, source, selection, done, extra) {
     ['Reason holds', selection.dead_reason && h('bdi', {}, selection.dead_reason)],
     ['Died in', selection.dead_from && h('bdi', {}, selection.dead_from)],
     selection.ids ? ['Message', selection.ids.join(', ')] : ['SP', selection.sp ? code(selection.sp) : `None${narrowed ? '' : ': every message'}`],
+    ['With', assignments(selection.params)],
   ]);
   const dialog = openDialog(`${verb} ${selection.ids ? 'a message' : 'messages'}`, [h('dl', { class: 'facts' }, what), extra, outcome]);
 

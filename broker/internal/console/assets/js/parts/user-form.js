@@ -21,7 +21,7 @@ function patternBox(name, patterns = []) {
 }
 
 /** @type {(name: string, limit?: number) => HTMLInputElement} */
-const limitBox = (name, limit) => input({ name, type: 'number', min: 1, value: limit, placeholder: 'The broker’s' });
+const limitBox = (name, limit) => input({ name, type: 'number', min: 1, value: limit, placeholder: 'Default' });
 
 /** @param {HTMLTextAreaElement} box */
 const lines = (box) => box.value.split('\n').filter((line) => line.trim());
@@ -57,9 +57,9 @@ export function userDialog(user, first) {
   const dialog = openDialog(user ? 'Change a user' : 'Add a user', [
     first && h('p', { class: 'notice' }, 'Once there is a user, everyone must log in, you too. Only a user with * in all three lists can manage users.'),
     h('div', { class: 'trio' }, field('Name', name), field('Logs in with', login), field('Password', password)),
-    h('p', { class: 'quiet' }, 'Give one name on each line. A * stands for any run of characters.'),
+    h('p', { class: 'quiet' }, 'Give one queue, topic or type on each line. A * stands for any run of characters.'),
     h('div', { class: 'trio' }, field('May send to', send), field('May receive from', receive), field('May define', define)),
-    h('div', { class: 'trio' }, field('Most connections', connections), field('Most links', links), field('Most views', views)),
+    h('div', { class: 'trio' }, field('Limit on connections', connections), field('Limit on links', links), field('Limit on views', views)),
   ], async () => state() === untouched || ask('Discard your changes?', h('p', {}, 'They are not saved.'), 'Discard'));
 
   /** @param {User} old */

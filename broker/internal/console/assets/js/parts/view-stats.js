@@ -5,6 +5,7 @@ import * as monitor from '../broker/monitor.js';
 import { stat } from '../ui/controls.js';
 import { h, patch } from '../ui/dom.js';
 import { count } from '../ui/format.js';
+import { parameterNames } from '../ui/syntax.js';
 
 /** Counting walks through the view, so it gets no more than a tenth of the time. */
 const restPerWork = 10;
@@ -13,7 +14,8 @@ const restPerWork = 10;
  * @param {import('../broker/schema.js').Queue} view
  * @param {AbortSignal} signal
  */
-export function viewStats({ name, rights }, signal) {
+export function viewStats({ name, rights, sp, of }, signal) {
+  const hasParameters = parameterNames(sp, of).length > 0;
   const element = h('dl', { class: 'card stats' });
   /** @type {number | undefined} */
   let selected;
@@ -22,7 +24,7 @@ export function viewStats({ name, rights }, signal) {
   function show() {
     const view = monitor.latest?.queues.find((queue) => queue.name === name);
     patch(element, view && [
-      stat('Selected', selected === undefined ? '–' : count(selected), 'messages in this view'),
+      stat('Selected', selected === undefined ? '–' : count(selected), hasParameters ? 'depends on the parameters' : 'messages in this view'),
       stat('Consumers', count(view.consumers), 'of this view'),
       !view.counts_hidden && stat('In its queue', count(view.messages), 'selected or not'),
     ]);
@@ -30,7 +32,7 @@ export function viewStats({ name, rights }, signal) {
 
   async function recount() {
     const began = performance.now();
-    if (!rights.receive || began < nextCount) return;
+    if (!rights.receive || hasParameters || began < nextCount) return;
     selected = (await api.browse({ name }, { limit: 1 }, signal)).matched;
     nextCount = began + restPerWork * (performance.now() - began);
   }

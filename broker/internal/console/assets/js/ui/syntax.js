@@ -12,10 +12,11 @@ const styles = {
   comment: /(?<![^\s;])--.*/,
   string: /'[^'\n]*'?/,
   name: /"[^"\n]*"?/,
+  parameter: /\$[\p{L}_][\p{L}\p{Nd}\p{M}_]*/u,
   keyword: new RegExp(`\\b(?:${keywords.split(/\s+/).join('|')})\\b|\\b[A-Z]+(?=\\()`),
   number: /\b\d+(?:\.\d+)?\b/,
 };
-const tokens = new RegExp(Object.values(styles).map(({ source }) => `(${source})`).join('|'), 'g');
+const tokens = new RegExp(Object.values(styles).map(({ source }) => `(${source})`).join('|'), 'gu');
 
 /**
  * Cuts a text into pieces that each have one style, or none.
@@ -30,6 +31,15 @@ export function* pieces(text) {
     done = match.index + match[0].length;
   }
   if (done < text.length) yield { text: text.slice(done) };
+}
+
+/**
+ * Lists each $name of some expressions once, in order of first use.
+ * @param {(string | undefined)[]} texts
+ */
+export function parameterNames(...texts) {
+  const all = texts.flatMap((text) => [...pieces(text ?? '')]);
+  return [...new Set(all.filter(({ style }) => style === 'parameter').map(({ text }) => text))];
 }
 
 /** @param {string} source */
