@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -15,7 +14,7 @@ const defaultHTTP = "127.0.0.1:8672"
 
 // apiFlags is embedded by the commands that use a broker's HTTP API.
 type apiFlags struct {
-	HTTP brokerAddress `group:"Connection" name:"http" env:"JPMQ_HTTP" placeholder:"ADDRESS" help:"The broker's HTTP API, as [http[s]://][USER[:PASSWORD]@]HOST:PORT. The password may be in JPMQ_PASSWORD instead. Default: 127.0.0.1:8672."`
+	HTTP brokerAddresses `group:"Connection" name:"http" env:"JPMQ_HTTP" sep:"none" placeholder:"ADDRESS" help:"The broker's HTTP API, as [http[s]://][USER[:PASSWORD]@]HOST:PORT. For a cluster, several: repeated, or with commas between. The password may be in JPMQ_PASSWORD instead. Default: 127.0.0.1:8672."`
 	transportFlags
 }
 
@@ -24,8 +23,9 @@ func (f *apiFlags) client() (*admin.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	addresses := f.HTTP.or(defaultHTTP)
 	return admin.New(admin.Config{
-		Address: cmp.Or(string(f.HTTP), defaultHTTP), Password: os.Getenv("JPMQ_PASSWORD"),
+		Address: addresses[0], Others: addresses[1:], Password: os.Getenv("JPMQ_PASSWORD"),
 		TLS: security, Timeout: time.Duration(f.Timeout),
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/load"
 	"github.com/jpmq/jpmq/internal/printable"
 )
@@ -100,7 +99,7 @@ func (c *benchCmd) Validate() error {
 }
 
 func (c *benchCmd) Run() error {
-	security, err := c.tlsConfig()
+	broker, err := c.config()
 	if err != nil {
 		return err
 	}
@@ -113,11 +112,8 @@ func (c *benchCmd) Run() error {
 		}
 	}
 	result, err := load.Run(ctx, c.Mode, load.Options{
-		Broker: client.Config{
-			URL: c.url(), Password: os.Getenv("JPMQ_PASSWORD"),
-			TLS: security, Timeout: time.Duration(c.Timeout),
-		},
-		Queue: c.Queue, Count: c.Count, Duration: c.Duration, Rate: c.Rate,
+		Broker: broker,
+		Queue:  c.Queue, Count: c.Count, Duration: c.Duration, Rate: c.Rate,
 		Window: c.Window, Connections: c.Connections, Customers: c.Customers,
 		JSON: c.Body == "json", Size: c.Size, Property: c.Property,
 		SP: c.SP, OF: c.OF, Item: c.Item, Busy: c.Busy,

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -15,13 +14,14 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/failover"
 )
 
 const defaultURL = "amqp://127.0.0.1:5672"
 
 // connectionFlags is embedded by the commands that talk AMQP to a broker.
 type connectionFlags struct {
-	URL brokerAddress `group:"Connection" env:"JPMQ_URL" placeholder:"URL" help:"The broker, as amqp, amqps, ws or wss://[USER[:PASSWORD]@]HOST[:PORT]. The password may be in JPMQ_PASSWORD instead. Default: amqp://127.0.0.1:5672."`
+	URL brokerAddresses `group:"Connection" env:"JPMQ_URL" sep:"none" placeholder:"URL" help:"The broker, as amqp, amqps, ws or wss://[USER[:PASSWORD]@]HOST[:PORT]. For a cluster, several: repeated, or with commas between. The password may be in JPMQ_PASSWORD instead. Default: amqp://127.0.0.1:5672."`
 	transportFlags
 }
 
@@ -33,17 +33,21 @@ type transportFlags struct {
 	Timeout positiveTime `group:"Connection" default:"10s" help:"Give up on a broker that is silent for this long."`
 }
 
-func (f *connectionFlags) url() string { return cmp.Or(string(f.URL), defaultURL) }
+func (f *connectionFlags) config() (client.Config, error) {
+	security, err := f.tlsConfig()
+	urls := f.URL.or(defaultURL)
+	return client.Config{
+		URL: urls[0], Others: urls[1:], Password: os.Getenv("JPMQ_PASSWORD"),
+		TLS: security, Timeout: time.Duration(f.Timeout),
+	}, err
+}
 
 func (f *connectionFlags) dial(ctx context.Context) (*client.Conn, error) {
-	security, err := f.tlsConfig()
+	cfg, err := f.config()
 	if err != nil {
 		return nil, err
 	}
-	return client.Dial(ctx, client.Config{
-		URL: f.url(), Password: os.Getenv("JPMQ_PASSWORD"),
-		TLS: security, Timeout: time.Duration(f.Timeout),
-	})
+	return client.Dial(ctx, cfg)
 }
 
 // tlsConfig returns nil if no flag asks for anything.
@@ -75,14 +79,22 @@ func loadTLS(side client.Side, caFile, certFile, keyFile string) (*tls.Config, e
 	return cfg, nil
 }
 
-// A brokerAddress may be left out, but not left empty: --url "$STAGING" with no such
+// brokerAddresses may be left out, but not left empty: --url "$STAGING" with no such
 // variable must not reach the broker at the default address.
-type brokerAddress string
+type brokerAddresses []string
+
+// or returns at least one address.
+func (a brokerAddresses) or(fallback string) []string {
+	if strings.Join(a, "") == "" {
+		return []string{fallback}
+	}
+	return failover.Split(a...)
+}
 
 // AfterApply checks only the command line, since an empty JPMQ_URL or JPMQ_HTTP counts as unset.
-func (a brokerAddress) AfterApply(ctx *kong.Context, path *kong.Path) error {
+func (a brokerAddresses) AfterApply(ctx *kong.Context, path *kong.Path) error {
 	given := slices.Contains(ctx.Path, path)
-	if given && strings.TrimSpace(string(a)) == "" {
+	if given && slices.ContainsFunc(a, func(text string) bool { return strings.TrimSpace(text) == "" }) {
 		return fmt.Errorf("--%s: must not be empty; leave it out for the default address", path.Flag.Name)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/failover"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -74,6 +75,9 @@ func readVariables(ctx *kong.Context, values []*kong.Value) (set []*kong.Value, 
 			continue
 		}
 		if v.Name == "http" {
+			if len(failover.Split(text)) > 1 {
+				return nil, fmt.Errorf("%s lists several nodes, and a broker listens at one address: give that with --http", variableOf(v))
+			}
 			text = listenerOf(text)
 		}
 		if err := setValue(v, text); err != nil {

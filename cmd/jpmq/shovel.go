@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,8 +20,8 @@ import (
 const largestWindow = 100_000
 
 type shovelCmd struct {
-	From       string        `required:"" env:"JPMQ_FROM" placeholder:"URL/ADDRESS" help:"Where to take messages from."`
-	To         string        `required:"" env:"JPMQ_TO" placeholder:"URL/ADDRESS" help:"Where to put them."`
+	From       []string      `required:"" sep:"none" env:"JPMQ_FROM" placeholder:"URL/ADDRESS" help:"Where to take messages from."`
+	To         []string      `required:"" sep:"none" env:"JPMQ_TO" placeholder:"URL/ADDRESS" help:"Where to put them."`
 	Reject     nonBlank      `placeholder:"[URL/]ADDRESS" help:"Where to put what the target rejects: an address at the target's broker, or a URL and address at either broker. Without it such messages stay at the source."`
 	Follow     bool          `short:"f" xor:"end" help:"Keep running when the source is empty."`
 	Wait       positiveTime  `xor:"end" placeholder:"DURATION" help:"Take the source for empty when it has had nothing for this long (default: 1s)."`
@@ -48,7 +49,7 @@ type shovelSide struct {
 func (*shovelCmd) Help() string {
 	return `Moves messages until the source is empty, or with --follow until it is stopped. A message leaves the source only after the target has accepted it. The exit code is 1 if the target rejected any, or if any was held back because the target might drop it as a repeat.
 
-URL is amqp, amqps, ws or wss://[USER[:PASSWORD]@]HOST[:PORT]. Passwords are safer in JPMQ_FROM_PASSWORD and JPMQ_TO_PASSWORD, or in files.
+URL is amqp, amqps, ws or wss://[USER[:PASSWORD]@]HOST[:PORT]. For a cluster give several, as in amqp://a,b,c/orders, or repeat the flag. Passwords are safer in JPMQ_FROM_PASSWORD and JPMQ_TO_PASSWORD, or in files.
 
 Examples:
 
@@ -60,11 +61,13 @@ func (c *shovelCmd) Validate() error {
 	if c.Window > largestWindow {
 		return fmt.Errorf("--window must be at most %d", largestWindow)
 	}
-	for _, flag := range [][2]string{{"--from", c.From}, {"--to", c.To}} {
-		// An empty one is missing, which kong reports.
-		if _, _, err := shovel.Split(flag[1]); err != nil && flag[1] != "" {
-			return fmt.Errorf("%s: %w", flag[0], err)
-		}
+	return cmp.Or(checkEnd("--from", c.From), checkEnd("--to", c.To))
+}
+
+// checkEnd leaves a flag that is missing for kong to report.
+func checkEnd(flag string, lists []string) error {
+	if _, _, err := shovel.Split(lists...); err != nil && len(lists) > 0 {
+		return fmt.Errorf("%s: %w", flag, err)
 	}
 	return nil
 }
@@ -128,7 +131,7 @@ func (c *shovelCmd) config() (cfg shovel.Config, err error) {
 	return cfg, nil
 }
 
-func (s *shovelSide) endpoint(side client.Side, text string, timeout positiveTime) (e shovel.Endpoint, err error) {
+func (s *shovelSide) endpoint(side client.Side, lists []string, timeout positiveTime) (e shovel.Endpoint, err error) {
 	e.Broker = client.Config{Side: side, VirtualHost: s.Vhost, WebSocketPath: s.WSPath, Timeout: time.Duration(timeout)}
 	if e.Broker.Password, err = s.password(side); err != nil {
 		return e, fmt.Errorf("%s: %w", side.Flag("password-file"), err)
@@ -136,8 +139,10 @@ func (s *shovelSide) endpoint(side client.Side, text string, timeout positiveTim
 	if e.Broker.TLS, err = loadTLS(side, s.TLSCA, s.TLSCert, s.TLSKey); err != nil {
 		return e, err
 	}
-	if e.Broker.URL, e.Address, err = shovel.Split(text); err == nil {
-		_, err = e.Broker.Broker()
+	urls, address, err := shovel.Split(lists...)
+	if err == nil {
+		e.Broker.URL, e.Broker.Others, e.Address = urls[0], urls[1:], address
+		_, err = e.Broker.Brokers()
 	}
 	if err != nil {
 		return e, fmt.Errorf("--%s: %w", side, err)
@@ -170,17 +175,23 @@ func rejectEndpoint(text string, to, from shovel.Endpoint) (*shovel.Endpoint, er
 		}
 		return &shovel.Endpoint{Broker: to.Broker, Address: text}, nil
 	}
-	url, address, err := shovel.Split(text)
+	urls, address, err := shovel.Split(text)
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := client.Config{URL: url}.Broker()
+	wanted, err := client.Config{URL: urls[0], Others: urls[1:]}.Brokers()
 	if err != nil {
 		return nil, err
 	}
 	for _, side := range []shovel.Endpoint{to, from} {
-		// A user in the URL has to be that side's, whose login it gets.
-		if broker, _ := side.Broker.Broker(); url == side.Broker.URL || broker == wanted && !strings.Contains(url, "@") {
+		brokers, _ := side.Broker.Brokers()
+		matches := true
+		for i, url := range urls {
+			// A user in the URL has to be that side's, whose login it gets.
+			sameBroker := slices.Contains(brokers, wanted[i]) && !strings.Contains(url, "@")
+			matches = matches && (sameBroker || slices.Contains(side.Broker.URLs(), url))
+		}
+		if matches {
 			return &shovel.Endpoint{Broker: side.Broker, Address: address}, nil
 		}
 	}

@@ -66,10 +66,14 @@ func errorf(c code, format string, args ...any) error {
 }
 
 // explainCancel gives a cancelled request its cause. A client that has gone hears
-// nothing, so whoever hears this was cut off by a shutdown.
+// nothing, so whoever hears this was cut off by a shutdown or a failover.
 func explainCancel(err error) error {
-	if errors.Is(err, context.Canceled) {
-		return errorf(unavailable, "the broker is stopping, or is no longer its cluster's leader")
+	const doubt = "the request may or may not have taken effect"
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errorf(unavailable, "the broker is stopping, or is no longer its cluster's leader; "+doubt)
+	case errors.Is(err, journal.ErrNotLeader) && !strings.Contains(err.Error(), "may or may not"):
+		return fmt.Errorf("%w; "+doubt, err)
 	}
 	return err
 }

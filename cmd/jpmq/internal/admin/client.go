@@ -13,8 +13,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,6 +26,8 @@ const apiRoot = "/api/v1"
 type Config struct {
 	// Address is [http[s]://][USER[:PASSWORD]@]HOST[:PORT][/PREFIX].
 	Address string
+	// Others are the addresses of more nodes of its cluster. A request goes to the first that is ready.
+	Others []string
 	// Password serves when the address has a user and no password.
 	Password string
 	// TLS is for https. It may be nil.
@@ -33,8 +37,14 @@ type Config struct {
 	Timeout time.Duration
 }
 
-// A Client talks to one broker. Its methods may be called concurrently.
+// A Client talks to one broker, or one cluster. Its methods may be called concurrently.
 type Client struct {
+	nodes   []*node
+	current atomic.Int64 // the one that was last found ready
+}
+
+// A node is one address of a Client.
+type node struct {
 	endpoint
 	timeout   time.Duration
 	transport *http.Transport
@@ -42,12 +52,19 @@ type Client struct {
 
 // New checks cfg. It does not connect.
 func New(cfg Config) (*Client, error) {
-	e, err := parseAddress(cfg)
-	if err != nil {
-		return nil, err
+	c := &Client{}
+	for _, cfg.Address = range append([]string{cfg.Address}, cfg.Others...) {
+		e, err := parseAddress(cfg)
+		if err != nil {
+			return nil, err
+		}
+		c.nodes = append(c.nodes, &node{e, cfg.Timeout, &http.Transport{TLSClientConfig: cfg.TLS}})
 	}
-	return &Client{e, cfg.Timeout, &http.Transport{TLSClientConfig: cfg.TLS}}, nil
+	return c, nil
 }
+
+// String returns the URL of the node in use, without credentials.
+func (c *Client) String() string { return c.nodes[c.current.Load()].String() }
 
 // Path joins segments into a path, and keeps each one whole, whatever it holds.
 func Path(segments ...string) string {
@@ -72,17 +89,40 @@ func (c *Client) JSON(ctx context.Context, method, path string, query url.Values
 			return err
 		}
 	}
-	response, err := c.do(ctx, method, path, query, body.Bytes())
+	n, err := c.choose(ctx)
+	if err != nil {
+		return err
+	}
+	err = n.json(ctx, method, path, query, body.Bytes(), out)
+	if _, cut := errors.AsType[cutOff](err); cut && changes(method, query, in) {
+		return fmt.Errorf("%w; the request may or may not have taken effect", err)
+	}
+	return err
+}
+
+// changes reports whether a request does more than look.
+func changes(method string, query url.Values, in any) bool {
+	switch in := in.(type) {
+	case Question:
+		return false
+	case Selection:
+		return !in.DryRun
+	}
+	return method != http.MethodGet && !query.Has("dry_run")
+}
+
+func (n *node) json(ctx context.Context, method, path string, query url.Values, body []byte, out any) error {
+	response, err := n.do(ctx, method, path, query, body)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	if out != nil && mediaType(response) != "application/json" {
-		return c.foreign(response)
+		return n.foreign(response)
 	}
 	answer, err := io.ReadAll(response.Body)
 	if err == nil && out != nil && json.Unmarshal(answer, out) != nil {
-		return c.foreign(response)
+		return n.foreign(response)
 	}
 	return err
 }
@@ -90,7 +130,11 @@ func (c *Client) JSON(ctx context.Context, method, path string, query url.Values
 // Open is like [Client.JSON] for an answer of any size and kind, which the caller reads
 // and closes. An answer that is cut short ends in an error, never in io.EOF.
 func (c *Client) Open(ctx context.Context, method, path string, query url.Values) (io.ReadCloser, error) {
-	response, err := c.do(ctx, method, path, query, nil)
+	n, err := c.choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	response, err := n.do(ctx, method, path, query, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -98,12 +142,14 @@ func (c *Client) Open(ctx context.Context, method, path string, query url.Values
 }
 
 // do returns only a successful response.
-func (c *Client) do(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Response, error) {
-	target := c.base + apiRoot + "/" + strings.TrimPrefix(path, "/")
+func (n *node) do(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Response, error) {
+	target := n.base + apiRoot + "/" + strings.TrimPrefix(path, "/")
 	if len(query) > 0 {
 		target += "?" + query.Encode()
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
+	var sent atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
 		cancel(nil)
@@ -112,47 +158,55 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 	if len(body) > 0 {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if c.password != "" {
-		request.SetBasicAuth(c.user, c.password)
+	if n.password != "" {
+		request.SetBasicAuth(n.user, n.password)
 	}
-	go c.watch(ctx, cancel)
-	response, err := c.transport.RoundTrip(request) // unlike an http.Client, it follows no redirect
+	go n.watch(ctx, cancel)
+	response, err := n.transport.RoundTrip(request) // unlike an http.Client, it follows no redirect
 	if err != nil {
 		defer cancel(nil)
-		return nil, c.unreachable(ctx, err)
+		err = n.unreachable(ctx, err)
+		if sent.Load() && (ctx.Err() != nil || errors.Is(err, errHungUp)) {
+			err = cutOff{err}
+		}
+		return nil, err
 	}
-	response.Body = &watchedBody{response.Body, ctx, cancel, c.endpoint}
+	response.Body = &watchedBody{response.Body, ctx, cancel, n.endpoint}
 	if response.StatusCode/100 != 2 || mediaType(response) == "text/html" {
 		defer response.Body.Close()
-		return nil, c.refusal(response)
+		return nil, n.refusal(response)
 	}
 	return response, nil
 }
 
 // watch cancels a request if the broker falls silent. A purge or a backup may take any
 // time, so it is health checks alongside that have the deadline.
-func (c *Client) watch(ctx context.Context, cancel context.CancelCauseFunc) {
-	pause := c.timeout / 5
+func (n *node) watch(ctx context.Context, cancel context.CancelCauseFunc) {
+	pause := n.timeout / 5
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
-		if c.silentFor(ctx, c.timeout-pause) {
-			cancel(fmt.Errorf("%s: no answer within %v (--timeout)", c, c.timeout))
+		if n.silentFor(ctx, n.timeout-pause) {
+			cancel(n.silence())
 		}
 	}
 }
 
-func (c *Client) silentFor(ctx context.Context, limit time.Duration) bool {
+func (n *node) silence() error {
+	return fmt.Errorf("%s: no answer within %v (--timeout)", n, n.timeout)
+}
+
+func (n *node) silentFor(ctx context.Context, limit time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+"/healthz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.base+"/healthz", nil)
 	if err != nil {
 		return false
 	}
-	response, err := c.transport.RoundTrip(request)
+	response, err := n.transport.RoundTrip(request)
 	if err == nil {
 		response.Body.Close()
 	}
@@ -173,9 +227,9 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	case err == nil, err == io.EOF:
 		return n, err
 	case b.ctx.Err() != nil:
-		return n, context.Cause(b.ctx)
+		return n, cutOff{context.Cause(b.ctx)}
 	}
-	return n, fmt.Errorf("the answer of %s was cut short: %w", b.from, err)
+	return n, cutOff{fmt.Errorf("the answer of %s was cut short: %w", b.from, err)}
 }
 
 func (b *watchedBody) Close() error {

@@ -88,7 +88,7 @@ func TestCredentialsGoOnlyWhereTheUserSaid(t *testing.T) {
 		http.Redirect(w, r, elsewhere.URL, http.StatusTemporaryRedirect)
 	})
 	wantError(t, c.JSON(t.Context(), http.MethodGet, "/queues", nil, nil, nil), "redirect")
-	if c.transport.Proxy != nil { // no request can show this, since loopback is never proxied
+	if c.nodes[0].transport.Proxy != nil { // no request can show this, since loopback is never proxied
 		t.Error("the transport may use a proxy")
 	}
 }
@@ -128,4 +128,34 @@ func TestADownloadThatIsCutShortFails(t *testing.T) {
 	defer body.Close()
 	_, err = io.ReadAll(body)
 	wantError(t, err, "cut short")
+}
+
+func TestOnlyAChangeThatIsCutOffIsInDoubt(t *testing.T) {
+	var requests atomic.Int32
+	cutter := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/readyz" {
+			requests.Add(1)
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer cutter.Close()
+	c, err := New(Config{Address: cutter.URL, Others: []string{cutter.URL}, Timeout: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const doubt = "may or may not have taken effect"
+	wantError(t, c.JSON(t.Context(), http.MethodPost, "/queues/q/purge", nil, Selection{Limit: 1}, nil), doubt)
+	if n := requests.Load(); n != 1 {
+		t.Errorf("the purge was sent %d times", n)
+	}
+	harmless := []error{
+		c.JSON(t.Context(), http.MethodPost, "/queues/q/purge", nil, Selection{DryRun: true}, nil),
+		c.JSON(t.Context(), http.MethodGet, "/queues", nil, nil, nil),
+	}
+	cutter.Close()
+	for _, err := range append(harmless, c.JSON(t.Context(), http.MethodDelete, "/queues/q", nil, nil, nil)) {
+		if err == nil || strings.Contains(err.Error(), doubt) {
+			t.Errorf("got the error %v, want one without doubt", err)
+		}
+	}
 }

@@ -26,6 +26,13 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// A cutOff is the error of a request that was sent, and got no whole answer.
+type cutOff struct{ error }
+
+func (e cutOff) Unwrap() error { return e.error }
+
+var errHungUp = errors.New("ended the connection without an HTTP answer: the broker has stopped, or the port is not that of its HTTP API")
+
 // IsStalePlan reports whether err says that a dry run no longer holds.
 func IsStalePlan(err error) bool {
 	refused, ok := errors.AsType[*Error](err)
@@ -33,7 +40,7 @@ func IsStalePlan(err error) bool {
 }
 
 // refusal explains a response that is not a success.
-func (c *Client) refusal(response *http.Response) error {
+func (n *node) refusal(response *http.Response) error {
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxErrorSize))
 	if err != nil {
 		return err
@@ -41,12 +48,12 @@ func (c *Client) refusal(response *http.Response) error {
 	var answer struct{ Error Error }
 	switch refused := &answer.Error; {
 	case response.StatusCode/100 == 3:
-		return fmt.Errorf("%s answers with a redirect, which is not followed: give --http the broker's own address", c)
+		return fmt.Errorf("%s answers with a redirect, which is not followed: give --http the broker's own address", n)
 	case strings.HasPrefix(string(text), "Client sent an HTTP request to an HTTPS server"):
-		return fmt.Errorf("%s speaks TLS: write the address as https://HOST:PORT", c)
+		return fmt.Errorf("%s speaks TLS: write the address as https://HOST:PORT", n)
 	case json.Unmarshal(text, &answer) != nil || refused.Code == "" || refused.Message == "":
-		return c.foreign(response)
-	case response.StatusCode == http.StatusUnauthorized && c.password == "":
+		return n.foreign(response)
+	case response.StatusCode == http.StatusUnauthorized && n.password == "":
 		refused.Message = "the broker requires a login: write --http or JPMQ_HTTP as USER@HOST:PORT or https://USER@HOST:PORT, and set JPMQ_PASSWORD"
 	}
 	return &answer.Error
@@ -54,33 +61,33 @@ func (c *Client) refusal(response *http.Response) error {
 
 // foreign reports an answer that JPMQ would not give. It leaves the answer's own words
 // out, since they may echo the request's password.
-func (c *Client) foreign(response *http.Response) error {
+func (n *node) foreign(response *http.Response) error {
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode)))
-	return fmt.Errorf("%s does not answer as JPMQ's HTTP API does (status %s); is the address in --http or JPMQ_HTTP wrong?", c, status)
+	return fmt.Errorf("%s does not answer as JPMQ's HTTP API does (status %s); is the address in --http or JPMQ_HTTP wrong?", n, status)
 }
 
 // unreachable explains a request that got no HTTP response.
-func (c *Client) unreachable(ctx context.Context, err error) error {
+func (n *node) unreachable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%s: %w (--tls-ca names the authorities to trust)", c, untrusted)
+		return fmt.Errorf("%s: %w (--tls-ca names the authorities to trust)", n, untrusted)
 	}
 	record, plain := errors.AsType[tls.RecordHeaderError](err)
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
 	// An AMQP peer answers with its protocol header, which net/http only quotes.
 	case strings.HasPrefix(string(record.RecordHeader[:]), "AMQP"), strings.Contains(err.Error(), `"AMQP`):
-		return fmt.Errorf("%s is an AMQP port; --http needs the broker's HTTP port, which is %s by default", c, defaultPort)
+		return fmt.Errorf("%s is an AMQP port; --http needs the broker's HTTP port, which is %s by default", n, defaultPort)
 	case plain:
-		return fmt.Errorf("%s does not speak TLS; is the scheme or the port wrong?", c)
+		return fmt.Errorf("%s does not speak TLS; is the scheme or the port wrong?", n)
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return fmt.Errorf("cannot connect to %s: connection refused; start a broker with `jpmq serve`, or name its HTTP address with --http", c)
+		return fmt.Errorf("cannot connect to %s: connection refused; start a broker with `jpmq serve`, or name its HTTP address with --http", n)
 	case network != nil && (network.Op == "dial" || network.Op == "remote error"):
-		return fmt.Errorf("cannot connect to %s: %w", c, err)
+		return fmt.Errorf("cannot connect to %s: %w", n, err)
 	}
-	return fmt.Errorf("%s ended the connection without an HTTP answer: the broker has stopped, or the port is not that of its HTTP API", c)
+	return fmt.Errorf("%s %w", n, errHungUp)
 }
 
 func mediaType(response *http.Response) string {

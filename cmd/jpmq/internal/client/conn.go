@@ -41,12 +41,12 @@ type Conn struct {
 	err      error // why the connection ended, if it failed
 }
 
-// Dial connects and logs in.
+// Dial connects and logs in, at the first URL that serves.
 func Dial(ctx context.Context, cfg Config) (*Conn, error) {
-	to, err := parseURL(cfg)
-	if err != nil {
-		return nil, err
-	}
+	return dialAny(ctx, cfg, connect, (*Conn).Close)
+}
+
+func connect(ctx context.Context, to endpoint, cfg Config) (*Conn, error) {
 	transport, err := to.dial(ctx, cfg)
 	if err != nil {
 		return nil, err
@@ -233,8 +233,8 @@ func (c *Conn) handle(ev *amqp.Event) {
 		}
 	case amqp.EventOpen:
 		c.timer.Reset(0) // the broker's idle timeout is known now
-		if _, refused := c.engine.Remote().Properties.Get("amqp:connection-establishment-failed"); refused {
-			return // its reason follows
+		if refusesToOpen(c.engine) {
+			return
 		}
 		var err error
 		if c.session, err = c.engine.Begin(); err != nil {
@@ -259,6 +259,12 @@ func (c *Conn) handle(ev *amqp.Event) {
 	}
 }
 
+// refusesToOpen reports whether the broker has opened only in order to close, with its reason.
+func refusesToOpen(engine *amqp.Conn) bool {
+	_, refused := engine.Remote().Properties.Get("amqp:connection-establishment-failed")
+	return refused
+}
+
 func (c *Conn) fail(err error) {
 	c.err = err
 	c.engine.Lost(err)
@@ -272,6 +278,8 @@ func endingError(ev *amqp.Event) error {
 		return errors.New("the broker hung up without a reason")
 	case ev.Err.Condition == amqp.TransportLost:
 		return errors.New(ev.Err.Description)
+	case ev.Err.Condition == amqp.ConnectionForced:
+		return forcedClose(describe(ev.Err))
 	case !ev.Remote && ev.Err.Condition == amqp.ResourceLimitExceeded:
 		return fmt.Errorf("the broker does not answer: %s", ev.Err.Description)
 	}

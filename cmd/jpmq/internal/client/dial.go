@@ -11,12 +11,16 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/failover"
 )
 
 // Config says where and how to connect.
 type Config struct {
 	// URL is SCHEME://[USER[:PASSWORD]@]HOST[:PORT], or HOST:PORT for amqp.
 	URL string
+	// Others are the URLs of more nodes of its cluster, which are tried in turn.
+	Others []string
 	// Password serves when the URL has a user and no password.
 	Password string
 	// TLS is for amqps and wss. It may be nil.
@@ -51,14 +55,53 @@ func (s Side) PasswordVariable() string {
 	return "JPMQ_" + strings.ToUpper(string(s)) + "_PASSWORD"
 }
 
-// Broker checks the configuration, and returns SCHEME://HOST:PORT, which is safe to show.
-func (cfg Config) Broker() (string, error) {
-	e, err := parseURL(cfg)
-	return e.String(), err
+// Brokers checks the configuration, and returns each URL as SCHEME://HOST:PORT, which is safe to show.
+func (cfg Config) Brokers() (brokers []string, _ error) {
+	endpoints, err := cfg.endpoints()
+	for _, e := range endpoints {
+		brokers = append(brokers, e.String())
+	}
+	return brokers, err
 }
 
-// ErrUnreachable starts the error for a broker that may only be down.
+// URLs returns URL and the others.
+func (cfg Config) URLs() []string { return append([]string{cfg.URL}, cfg.Others...) }
+
+func (cfg Config) endpoints() (endpoints []endpoint, _ error) {
+	for _, cfg.URL = range cfg.URLs() {
+		e, err := parseURL(cfg)
+		if err != nil {
+			return nil, err
+		}
+		endpoints = append(endpoints, e)
+	}
+	return endpoints, nil
+}
+
+// dialAny returns the first connection that dial makes. All nodes have the same users, so a
+// login that one refuses is not tried at the next, where it would count as a further failure.
+func dialAny[C any](ctx context.Context, cfg Config, dial func(context.Context, endpoint, Config) (C, error), discard func(C)) (conn C, _ error) {
+	endpoints, err := cfg.endpoints()
+	if err != nil {
+		return conn, err
+	}
+	return failover.Attempts[C]{
+		Nodes:   len(endpoints),
+		Try:     func(ctx context.Context, node int) (C, error) { return dial(ctx, endpoints[node], cfg) },
+		Discard: discard,
+		Final:   func(err error) bool { return errors.Is(err, errLoginFailed) },
+	}.First(ctx)
+}
+
+// ErrUnreachable matches the error for a broker that may only be down, or between two leaders.
 var ErrUnreachable = errors.New("cannot reach")
+
+// A forcedClose is the reason of a broker that ends a connection through no fault of ours.
+type forcedClose string
+
+func (f forcedClose) Error() string { return string(f) }
+
+func (forcedClose) Is(target error) bool { return target == ErrUnreachable }
 
 var defaultPorts = map[string]string{"amqp": "5672", "amqps": "5671", "ws": "80", "wss": "443"}
 

@@ -14,24 +14,30 @@ import (
 // DialEngine connects and logs in as [Dial] does, but starts no goroutine. The
 // caller gets an engine that both sides have opened, and moves its bytes itself.
 func DialEngine(ctx context.Context, cfg Config) (net.Conn, *amqp.Conn, error) {
-	to, err := parseURL(cfg)
-	if err != nil {
-		return nil, nil, err
-	}
+	c, err := dialAny(ctx, cfg, connectEngine, func(c engineConn) { c.transport.Close() })
+	return c.transport, c.engine, err
+}
+
+type engineConn struct {
+	transport net.Conn
+	engine    *amqp.Conn
+}
+
+func connectEngine(ctx context.Context, to endpoint, cfg Config) (engineConn, error) {
 	if to.webSocket() { // a read that times out would close it
-		return nil, nil, errors.New("this command needs an amqp:// or amqps:// URL")
+		return engineConn{}, errors.New("this command needs an amqp:// or amqps:// URL")
 	}
 	transport, err := to.dial(ctx, cfg)
 	if err != nil {
-		return nil, nil, err
+		return engineConn{}, err
 	}
 	defer context.AfterFunc(ctx, func() { transport.Close() })()
 	engine := amqp.NewConn(amqp.Config{Client: true, SASL: true, HandshakeTimeout: cfg.Timeout}, time.Now())
 	if err := to.handshake(transport, engine, cfg.Timeout); err != nil {
 		transport.Close()
-		return nil, nil, fmt.Errorf("cannot connect to %s: %w", to, err)
+		return engineConn{}, fmt.Errorf("cannot connect to %s: %w", to, err)
 	}
-	return transport, engine, nil
+	return engineConn{transport, engine}, nil
 }
 
 func (e endpoint) handshake(transport net.Conn, engine *amqp.Conn, timeout time.Duration) error {
@@ -51,7 +57,11 @@ func (e endpoint) handshake(transport net.Conn, engine *amqp.Conn, timeout time.
 					return err
 				}
 			case amqp.EventOpen:
-				return transport.SetDeadline(time.Time{})
+				if !refusesToOpen(engine) {
+					return transport.SetDeadline(time.Time{})
+				}
+			case amqp.EventClose:
+				engine.Close(nil)
 			case amqp.EventDone:
 				return endingError(&ev)
 			}

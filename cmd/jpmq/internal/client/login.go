@@ -13,6 +13,8 @@ import (
 	"github.com/jpmq/jpmq/internal/jwt"
 )
 
+var errLoginFailed = errors.New("login failed")
+
 // A login is the client's side of SASL.
 type login struct {
 	user, password string
@@ -95,9 +97,9 @@ func (l *login) answer(challenge []byte) (string, error) {
 func (l *login) finish(outcome *amqp.SASLFrame) error {
 	switch {
 	case outcome.Code == amqp.SASLSysTemp:
-		return errors.New("login failed: the broker takes no more attempts for now; try again shortly")
+		return fmt.Errorf("%w: the broker takes no more attempts for now; try again shortly", errLoginFailed)
 	case outcome.Code != amqp.SASLOK:
-		return fmt.Errorf("login failed (%s): %v", l.mechanism, outcome.Code)
+		return fmt.Errorf("%w (%s): %v", errLoginFailed, l.mechanism, outcome.Code)
 	case l.scram == nil || l.scram.Valid():
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/client"
+	"github.com/jpmq/jpmq/cmd/jpmq/internal/failover"
 )
 
 // An Endpoint is an address at a broker.
@@ -26,22 +27,48 @@ func HoldsLogin(address string) bool {
 	return strayHost.MatchString(expression.Split(address, 2)[0])
 }
 
-// Split parts URL/ADDRESS at the slash after the host. The address is not decoded, so it
-// may hold a JPMQ expression or RabbitMQ's percent-encoding. An error repeats no part of text.
-func Split(text string) (url, address string, err error) {
-	scheme, rest, found := strings.Cut(text, "://")
-	host, address, _ := strings.Cut(rest, "/")
-	switch {
-	case !found || strings.Contains(scheme, "/") || strings.TrimSpace(address) == "":
-		return "", "", errors.New("must be SCHEME://[USER[:PASSWORD]@]HOST[:PORT]/ADDRESS")
-	case HoldsLogin(address):
-		return "", "", errors.New("a slash in a password must be written %2F")
+var errMalformed = errors.New("must be SCHEME://[USER[:PASSWORD]@]HOST[:PORT]/ADDRESS")
+
+// Split reads URL/ADDRESS, or lists of them for the nodes of a cluster. The last must have
+// the address, and the others may repeat it. The address is not decoded, so it may hold
+// a JPMQ expression or RabbitMQ's percent-encoding. An error repeats no part of a list.
+func Split(lists ...string) (urls []string, address string, err error) {
+	for _, list := range lists {
+		for _, item := range splitItems(list) {
+			scheme, rest, found := strings.Cut(item, "://")
+			hosts, own, _ := strings.Cut(rest, "/")
+			switch {
+			case !found || strings.Contains(scheme, "/"):
+				return nil, "", errMalformed
+			case HoldsLogin(own):
+				return nil, "", errors.New("a slash in a password must be written %2F")
+			case address != "" && own != address:
+				return nil, "", errors.New("several URLs are the nodes of one cluster, and must have the same address")
+			}
+			urls, address = append(urls, failover.Split(scheme+"://"+hosts)...), own
+		}
 	}
-	return scheme + "://" + host, address, nil
+	if strings.TrimSpace(address) == "" {
+		return nil, "", errMalformed
+	}
+	return urls, address, nil
+}
+
+// splitItems parts a list before each URL that is not within the quotes of an expression.
+func splitItems(list string) (items []string) {
+	start := 0
+	for _, at := range failover.NextURL.FindAllStringSubmatchIndex(list, -1) {
+		comma, scheme := at[0], at[2]
+		item := list[start:comma]
+		if parts := expression.Split(item, 2); len(parts) == 1 || strings.Count(parts[1], "'")%2 == 0 {
+			items, start = append(items, item), scheme
+		}
+	}
+	return append(items, list[start:])
 }
 
 // String leaves out the credentials.
 func (e Endpoint) String() string {
-	broker, _ := e.Broker.Broker() // an invalid one is refused when it is dialled
-	return broker + "/" + e.Address
+	brokers, _ := e.Broker.Brokers() // an invalid one is refused when it is dialled
+	return strings.Join(brokers, ",") + "/" + e.Address
 }

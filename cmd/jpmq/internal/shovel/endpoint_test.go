@@ -15,12 +15,17 @@ func TestSplit(t *testing.T) {
 		"amqp://[::1]/queue://q":               "amqp://[::1] queue://q",
 		"amqp://h/q?type=T&of=@priority/2":     "amqp://h q?type=T&of=@priority/2",
 		"ws://h/q?sp=@group_id = '#/%' & of=a": "ws://h q?sp=@group_id = '#/%' & of=a",
+
+		"amqp://u:p,w@a,b/q,r":                     "amqp://u:p,w@a amqp://u:p,w@b q,r",
+		"amqp://a,amqps://u:p@b/q":                 "amqp://a amqps://u:p@b q",
+		"amqp://a/q?sp=s='x', amqp://b/q?sp=s='x'": "amqp://a amqp://b q?sp=s='x'",
+		"amqp://a/q?sp=s IN ('x', 'y,amqp://b/q')": "amqp://a q?sp=s IN ('x', 'y,amqp://b/q')",
 	} {
-		if url, address, err := Split(text); url+" "+address != want {
-			t.Errorf("%s: %s, %s, %v", text, url, address, err)
+		if urls, address, err := Split(text); strings.Join(urls, " ")+" "+address != want {
+			t.Errorf("%s: %s, %s, %v", text, urls, address, err)
 		}
 	}
-	for _, text := range []string{"", "q", "u:secret@h/q", "u:secret@h/queue://q", "amqp://u:secret@h", "amqp://u:secret@h/ ", "amqp://u:12/secret@h:1/q", "amqp://u:12/?secret@h/q?sp=a"} {
+	for _, text := range []string{"", "q", "amqp://a/q,amqp://u:secret@b/r", "amqp://a/q,amqp://u:secret@b", "amqp://a/q,u:secret@b/q", "u:secret@h/q", "u:secret@h/queue://q", "amqp://u:secret@h", "amqp://u:secret@h/ ", "amqp://u:12/secret@h:1/q", "amqp://u:12/?secret@h/q?sp=a"} {
 		if _, _, err := Split(text); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", text, err)
 		}

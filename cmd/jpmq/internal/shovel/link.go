@@ -93,7 +93,7 @@ func (l *link) attach(ctx context.Context, c *connection) (err error) {
 }
 
 // open makes the first connection. A broker that answers and refuses will not change its
-// mind, so only one that cannot be reached is tried again.
+// mind, so only one that cannot be reached, or has no leader, is tried again.
 func (l *link) open(ctx context.Context) error {
 	patience := l.GiveUp
 	if patience == 0 && !l.Follow {
