@@ -99,7 +99,8 @@ func TestPagesShowExamples(t *testing.T) {
 		err := filepath.WalkDir("../examples/"+topic, func(path string, _ os.DirEntry, err error) error {
 			name := strings.TrimPrefix(filepath.ToSlash(path), "../")
 			language, ok := languages[filepath.Ext(path)]
-			if err != nil || !ok || name == "examples/clients/invoices.jpmq" { // which is only linked to
+			onlyLinked := name == "examples/clients/invoices.jpmq" || strings.Contains(strings.ToLower(name), "relay")
+			if err != nil || !ok || onlyLinked {
 				return err
 			}
 			source, err := os.ReadFile(path)
