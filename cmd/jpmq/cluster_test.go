@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -211,5 +214,24 @@ func TestCommandsAcrossAFailover(t *testing.T) {
 		if !strings.Contains(moved, fmt.Sprintf(`{"id":%d,`, id)) {
 			t.Fatalf("message %d is lost", id)
 		}
+	}
+}
+
+func TestClusterDemo(t *testing.T) {
+	t.Parallel()
+	scratch := t.TempDir()
+	demo := exec.CommandContext(t.Context(), must(os.Executable()), "demo", "cluster")
+	demo.Env = append(os.Environ(), "JPMQ_TEST_AS_COMMAND=1", "TMPDIR="+scratch, "JPMQ_PEER_CA=of another cluster")
+	out, err := demo.CombinedOutput()
+	killed := regexp.MustCompile(`killed node (\w)`).FindSubmatch(out)
+	if err != nil || killed == nil {
+		t.Fatalf("%v:\n%s", err, out)
+	}
+	story := fmt.Sprintf(`(?s)10000 accepted.*   %s  \S+  unreachable.*Start node %[1]s again.*10000 received: 0 lost, 0 duplicated, 0 unexpected`, killed[1])
+	if !regexp.MustCompile(story).Match(out) {
+		t.Errorf("the demo showed:\n%s", out)
+	}
+	if left := must(os.ReadDir(scratch)); len(left) > 0 {
+		t.Errorf("left behind %v", left)
 	}
 }

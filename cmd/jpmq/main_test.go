@@ -24,7 +24,8 @@ const (
 // TestMain lets the test binary stand in for jpmq, so that the tests run real
 // processes, with real signals and pipes, under the race detector.
 func TestMain(m *testing.M) {
-	if os.Getenv("JPMQ_TEST_AS_COMMAND") != "" {
+	// The cluster demo passes no JPMQ_ variable on to its nodes.
+	if os.Getenv("JPMQ_TEST_AS_COMMAND") != "" || len(os.Args) > 1 && os.Args[1] == "serve" {
 		main()
 	}
 	os.Exit(m.Run())
