@@ -18,6 +18,7 @@ const everything = ""
 type overviewJSON struct {
 	Version     string             `json:"version"`
 	Started     time.Time          `json:"started"`
+	Clustered   bool               `json:"clustered"`
 	User        string             `json:"user"`
 	Connections int                `json:"connections"`
 	StoreBytes  int64              `json:"store_bytes"`
@@ -29,7 +30,7 @@ type overviewJSON struct {
 func (a *api) overview(r *request) (any, error) {
 	views := a.Core.ViewUsage()
 	o := overviewJSON{
-		Version: a.Version, Started: a.started.UTC(), Connections: a.AMQP.ConnectionCount(),
+		Version: a.Version, Started: a.started.UTC(), Clustered: a.Cluster != nil, Connections: a.AMQP.ConnectionCount(),
 		StoreBytes: a.StoreSize(), Views: views.Count, ViewBytes: views.Bytes, Rights: r.reach(),
 	}
 	if name := r.by.User(); name != auth.Anonymous {

@@ -3,24 +3,28 @@ package api
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/cluster"
+	"github.com/jpmq/jpmq/broker/internal/console"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
 // NewStandby returns the handler of a node that runs no broker. It answers for the node
-// itself, with its metrics and its view of the cluster, and passes the rest to leader.
+// itself, with its metrics, its view of the cluster and the console that shows that, and
+// passes the rest to leader.
 // cfg needs no Core, AMQP, Backup or StoreSize.
 func NewStandby(cfg Config, leader http.Handler) http.Handler {
 	a := &api{Config: cfg}
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", a.checkHost(a.endpoint(map[string]route{http.MethodGet: {handle: a.metrics}})))
 	mux.Handle(prefix+"/cluster", a.checkHost(a.endpoint(map[string]route{http.MethodGet: {handle: a.getCluster}})))
+	mux.Handle("/", a.checkHost(console.Handler()))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if path := r.URL.Path; path == "/metrics" || path == prefix+"/cluster" {
+		if path := r.URL.Path; !strings.HasPrefix(path, "/api") || path == prefix+"/cluster" {
 			mux.ServeHTTP(w, r)
 		} else {
 			leader.ServeHTTP(w, r)

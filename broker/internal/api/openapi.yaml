@@ -645,10 +645,11 @@ components:
 
     Overview:
       type: object
-      required: [version, started, user, connections, store_bytes, views, view_bytes, rights]
+      required: [version, started, clustered, user, connections, store_bytes, views, view_bytes, rights]
       properties:
         version: {type: string}
         started: {type: string, format: date-time}
+        clustered: {type: boolean, description: Whether the broker runs on a cluster.}
         user: {type: string, description: Empty for an anonymous caller.}
         connections: {type: integer}
         store_bytes: {type: integer, description: The size of the store's file.}

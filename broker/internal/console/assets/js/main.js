@@ -2,6 +2,7 @@
 
 import { forgetCredentials, login } from './broker/http.js';
 import * as monitor from './broker/monitor.js';
+import { clusterPage, isCluster } from './pages/cluster.js';
 import { consumersPage } from './pages/consumers.js';
 import { deadLettersPage } from './pages/dead-letters.js';
 import { definitionsPage } from './pages/definitions.js';
@@ -28,6 +29,7 @@ const sections = [
   { section: 'consumers', title: 'Consumers', page: consumersPage },
   { section: 'dead-letters', title: 'Dead letters', page: deadLettersPage },
   { section: 'rejections', title: 'Rejections', page: rejectionsPage },
+  { section: 'cluster', title: 'Cluster', page: clusterPage, offered: isCluster },
   { section: 'types', title: 'Types', page: typesPage },
   { section: 'definitions', title: 'Definitions', page: definitionsPage },
   { section: 'users', title: 'Users', page: usersPage, offered: hasEveryRight },

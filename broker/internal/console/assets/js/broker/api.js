@@ -23,6 +23,9 @@ function segment(name) {
 /** @type {(signal?: AbortSignal) => Promise<S.Overview>} */
 export const overview = (signal) => json('GET', 'overview', { signal });
 
+/** @type {(signal?: AbortSignal) => Promise<S.Cluster>} */
+export const cluster = (signal) => json('GET', 'cluster', { signal });
+
 /** @type {(signal: AbortSignal) => Promise<S.Queue[]>} */
 export const queues = (signal) => json('GET', 'queues', { signal });
 

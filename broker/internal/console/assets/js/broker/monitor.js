@@ -2,6 +2,7 @@
 
 import * as api from './api.js';
 import { record } from './history.js';
+import { Failure } from './http.js';
 
 /** @import { Sample } from './history.js' */
 /** @import { Counts, Overview, Queue } from './schema.js' */
@@ -20,6 +21,9 @@ const patience = 20_000;
 export let latest;
 /** @type {unknown} Why the last poll failed, if it did. */
 export let failure;
+
+/** Whether the last poll was answered with a refusal to serve, as by a node with no leader. */
+export const isUnavailable = () => failure instanceof Failure && failure.code === 'unavailable';
 
 const polls = new EventTarget();
 /** @type {Map<string, Sample[]>} */

@@ -13,10 +13,14 @@
  * @typedef {Record<'send' | 'receive' | 'define', T>} Rights
  */
 
+/** @typedef {{name: string, address: string, role: 'leader' | 'standby' | 'learner', reachable: boolean, lag: number | null}} Member */
+/** @typedef {{leader: string | null, nodes: Member[], term: number, problem?: string}} Cluster */
+
 /**
  * @typedef {object} Overview
  * @property {string} version
  * @property {string} started
+ * @property {boolean} clustered
  * @property {string} user
  * @property {number} connections
  * @property {number} store_bytes

@@ -36,10 +36,10 @@ export function signInPage({ user, optional, done }) {
     slot.report();
     useCredentials(name.value, password.value);
     try {
-      const overview = await api.overview();
-      done(overview.user);
+      const known = await signedInAs(name.value);
+      done(known);
       // A broker with no users takes any password.
-      if (!overview.user) toast('The broker needs no login, and takes you as anonymous.');
+      if (!known) toast('The broker needs no login, and takes you as anonymous.');
     } catch (error) {
       forgetCredentials();
       const wrong = error instanceof Failure && error.code === 'unauthenticated';
@@ -50,4 +50,18 @@ export function signInPage({ user, optional, done }) {
     }
   };
   return h('main', { class: 'sign-in' }, form);
+}
+
+/**
+ * Tries the credentials. A node with no leader checks them too, but does not say whose they are.
+ * @param {string} typed
+ */
+async function signedInAs(typed) {
+  try {
+    return (await api.overview()).user;
+  } catch (error) {
+    if (!(error instanceof Failure && error.code === 'unavailable')) throw error;
+    await api.cluster();
+    return typed || 'a token';
+  }
 }

@@ -39,7 +39,9 @@ export function shell(sections, { signIn, signOut }, signal) {
       Boolean(user) && h('bdi', { class: 'user' }, user),
       latest && (user ? button('Sign out', signOut, { class: 'quiet' }) : button('Sign in', signIn, { class: 'quiet' })));
 
-    const notice = failure !== undefined && problem(failure);
+    // The cluster's page needs no leader, and says itself why there is none.
+    const current = currentRoute().section === 'cluster' && monitor.isUnavailable();
+    const notice = failure !== undefined && !current && problem(failure);
     if (notice) notice.append(h('p', {}, latest && `The figures below are from ${moment(latest.time)}. `, 'The console keeps trying.'));
     patch(banner, notice);
     main.classList.toggle('stale', Boolean(notice));
