@@ -43,3 +43,25 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} is close to refusing new SPs and OFs."}
+  # Scrape every node. A single broker has none of these metrics.
+  - name: jpmq-cluster
+    rules:
+      - alert: JPMQNoLeader
+        expr: jpmq_cluster_has_leader == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} has no leader, and refuses its clients."}
+      - alert: JPMQMemberUnreachable
+        expr: jpmq_cluster_member_reachable == 0 and on (job, instance) jpmq_cluster_is_leader == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "The leader {{ $labels.instance }} cannot reach node {{ $labels.member }}."}
+      - alert: JPMQMemberLags
+        expr: jpmq_cluster_member_lag_entries > 1000 and on (job, instance) jpmq_cluster_is_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Node {{ $labels.member }} is {{ $value }} entries behind its leader."}
+      - alert: JPMQFrequentElections
+        expr: changes(jpmq_cluster_term[15m]) > 5
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has seen more than five elections in 15 minutes."}

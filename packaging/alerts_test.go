@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/jpmq/jpmq/broker"
+	"github.com/jpmq/jpmq/internal/clustertest"
 )
 
 // A rule on a metric that does not exist is valid, and never fires.
@@ -18,9 +18,9 @@ func TestAlertsUseMetricsThatExist(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	b, err := broker.Start(broker.Config{DataDir: t.TempDir(), HTTP: "127.0.0.1:0"})
-	ok(err)
-	defer b.Close()
+	c := clustertest.New(t, "a") // a leader has every metric
+	c.StartAll()
+	b := c.Leader()
 	ok(b.Define("DEFINE QUEUE q; END;"))
 	response, err := http.Get(b.HTTPURL() + "/metrics")
 	ok(err)
