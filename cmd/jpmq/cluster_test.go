@@ -204,7 +204,7 @@ func TestCommandsAcrossAFailover(t *testing.T) {
 	// What is sent to a leader that has stopped gets no answer.
 	leader.signal(syscall.SIGSTOP)
 	send.write("{}\n")
-	send.finish().exits(1, "sent 1 message ", "1 message from <stdin>:2 on got no answer, and may or may not be stored")
+	send.finish().exits(1, "sent 1 message ", "1 message from stdin:2 on got no answer, and may or may not be stored")
 	leader.kill()
 
 	shovel.finish().exits(0, "source: connected again", "target: connected again")
