@@ -14,7 +14,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/jpmq/jpmq/broker"
+	"github.com/jpmq/jpmq/internal/clustertest"
 )
 
 type dashboard struct {
@@ -79,8 +79,9 @@ func checkQuery(t *testing.T, served map[string][]string, query, legend string) 
 
 // scrapeLabels returns the labels of each metric, with those that Prometheus adds.
 func scrapeLabels(t *testing.T) map[string][]string {
-	b := must(broker.Start(broker.Config{DataDir: t.TempDir(), HTTP: "127.0.0.1:0"}))
-	defer b.Close()
+	c := clustertest.New(t, "a") // a leader has every metric
+	c.StartAll()
+	b := c.Leader()
 	conn := must(amqp.Dial(t.Context(), b.URL(), nil))
 	defer conn.Close()
 	durably := &amqp.ReceiverOptions{Name: "audit", SourceExpiryPolicy: amqp.ExpiryPolicyNever}

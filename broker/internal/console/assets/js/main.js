@@ -29,10 +29,10 @@ const sections = [
   { section: 'consumers', title: 'Consumers', page: consumersPage },
   { section: 'dead-letters', title: 'Dead letters', page: deadLettersPage },
   { section: 'rejections', title: 'Rejections', page: rejectionsPage },
-  { section: 'cluster', title: 'Cluster', page: clusterPage, offered: isCluster },
   { section: 'types', title: 'Types', page: typesPage },
   { section: 'definitions', title: 'Definitions', page: definitionsPage },
   { section: 'users', title: 'Users', page: usersPage, offered: hasEveryRight },
+  { section: 'cluster', title: 'Cluster', page: clusterPage, offered: isCluster },
 ];
 
 /** Takes the place of a user's last address, which may name a queue and hold an SP. */
