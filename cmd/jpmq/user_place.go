@@ -18,7 +18,7 @@ import (
 // serve, where the first user has to be added before there is a broker to ask.
 type userPlaceFlags struct {
 	dataFlag
-	HTTP nonBlank `group:"Connection" name:"http" placeholder:"ADDRESS" help:"Ask a broker's HTTP API instead, as [http[s]://][USER[:PASSWORD]@]HOST:PORT. That user's password may be in JPMQ_PASSWORD."`
+	HTTP brokerAddresses `group:"Connection" name:"http" sep:"none" placeholder:"ADDRESS" help:"Ask a broker's HTTP API instead, as [http[s]://][USER[:PASSWORD]@]HOST:PORT. That user's password may be in JPMQ_PASSWORD."`
 	transportFlags
 }
 
@@ -33,14 +33,14 @@ type userPlace interface {
 func (f *userPlaceFlags) place(ctx *kong.Context) (userPlace, error) {
 	givesData := slices.ContainsFunc(ctx.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "data" })
 	switch {
-	case f.HTTP == "" && f.TLSCA+f.TLSCert != "":
+	case len(f.HTTP) == 0 && f.TLSCA+f.TLSCert != "":
 		return nil, errors.New("the --tls flags need --http")
-	case f.HTTP == "":
+	case len(f.HTTP) == 0:
 		return folderUsers(f.Data), nil
 	case givesData:
 		return nil, errors.New("give --data or --http, not both")
 	}
-	api := apiFlags{HTTP: brokerAddress(f.HTTP), transportFlags: f.transportFlags}
+	api := apiFlags{HTTP: f.HTTP, transportFlags: f.transportFlags}
 	client, err := api.client()
 	return apiUsers{client}, err
 }
