@@ -78,7 +78,8 @@ func (n *Node) startMember() (*member, error) {
 	m := &member{node: n, store: store, streams: newStreams(n), started: make(chan struct{}), handovers: make(chan handover)}
 	m.transport = newTransport(m)
 	m.machine = &fsm{store: store, state: n.state}
-	m.raft, err = raft.NewRaft(n.raftConfig(), m.machine, &logStore{store: store}, n.state, m.machine, m.transport)
+	votes := &stableStore{state: n.state, store: store}
+	m.raft, err = raft.NewRaft(n.raftConfig(), m.machine, &logStore{store: store}, votes, m.machine, m.transport)
 	if err != nil {
 		return nil, errors.Join(err, m.transport.Close(), store.Close())
 	}

@@ -88,12 +88,12 @@ func (r roster) isOnlyVoter(name string) bool {
 
 func (r roster) majority() int { return len(r.voters())/2 + 1 }
 
-// A stateFile keeps a state, and is Raft's StableStore. It is safe for concurrent use.
+// A stateFile keeps a state. It is safe for concurrent use.
 type stateFile struct {
 	folder replica.Folder
 
-	saveMu   sync.Mutex // held during a save, and taken before mu
-	voteTerm uint64     // of the vote that Raft is about to name
+	saveMu  sync.Mutex // held during a save, and taken before mu
+	failure error      // of a save; no later one is tried
 
 	mu    sync.Mutex
 	saved state
@@ -118,6 +118,9 @@ func (f *stateFile) get() state {
 func (f *stateFile) update(change func(*state)) error {
 	f.saveMu.Lock()
 	defer f.saveMu.Unlock()
+	if f.failure != nil {
+		return f.failure
+	}
 	next := f.get()
 	change(&next)
 	data, err := json.Marshal(next)
@@ -125,67 +128,11 @@ func (f *stateFile) update(change func(*state)) error {
 		err = f.folder.SaveState(data)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot save the node's state: %w", err)
+		f.failure = fmt.Errorf("cannot save the node's state: %w", err)
+		return f.failure
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.saved = next
 	return nil
-}
-
-// The keys that Raft uses.
-const (
-	termKey     = "CurrentTerm"
-	voteTermKey = "LastVoteTerm"
-	voteForKey  = "LastVoteCand"
-)
-
-func unknownKey(key []byte) error { return fmt.Errorf("the node's state has no place for %q", key) }
-
-// SetUint64 implements [raft.StableStore]. A vote's term is saved with its candidate, which
-// Raft sets next: a crash between the two would give the last vote a new term.
-func (f *stateFile) SetUint64(key []byte, value uint64) error {
-	switch string(key) {
-	case termKey:
-		if value <= f.get().Term {
-			return nil
-		}
-		return f.update(func(s *state) { s.Term = max(s.Term, value) })
-	case voteTermKey:
-		f.saveMu.Lock()
-		defer f.saveMu.Unlock()
-		f.voteTerm = value
-		return nil
-	}
-	return unknownKey(key)
-}
-
-// Set implements [raft.StableStore].
-func (f *stateFile) Set(key, value []byte) error {
-	if string(key) != voteForKey {
-		return unknownKey(key)
-	}
-	return f.update(func(s *state) { s.VoteTerm, s.VoteFor = f.voteTerm, string(value) })
-}
-
-// GetUint64 implements [raft.StableStore].
-func (f *stateFile) GetUint64(key []byte) (uint64, error) {
-	switch string(key) {
-	case termKey:
-		return f.get().Term, nil
-	case voteTermKey:
-		return f.get().VoteTerm, nil
-	}
-	return 0, unknownKey(key)
-}
-
-// Get implements [raft.StableStore].
-func (f *stateFile) Get(key []byte) ([]byte, error) {
-	if string(key) != voteForKey {
-		return nil, unknownKey(key)
-	}
-	if candidate := f.get().VoteFor; candidate != "" {
-		return []byte(candidate), nil
-	}
-	return nil, nil
 }
