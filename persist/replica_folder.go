@@ -72,7 +72,7 @@ func (f *replicaFolder) SaveState(state []byte) error {
 	b := append(make([]byte, 4), state...)
 	setChecksum(b)
 	return files.Replace(f.path(replica.StateName), func(draft *os.File) error {
-		_, err := draft.Write(b)
+		_, err := draft.WriteAt(b, 0)
 		return err
 	})
 }
