@@ -5,13 +5,17 @@ package durability
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	goamqp "github.com/Azure/go-amqp"
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
@@ -85,6 +89,15 @@ func dial(address string) (*client, error) {
 		c.close()
 	}
 	return c, c.err
+}
+
+// dial connects a worker that needs a client, for as long as its shift lasts.
+func (s *shift) dial() (*client, error) {
+	c, err := dial(s.address)
+	if err == nil {
+		context.AfterFunc(s.ctx, c.close)
+	}
+	return c, err
 }
 
 func (c *client) close() { c.socket.Close() }
@@ -190,9 +203,20 @@ func (c *client) send(address, txn string, items ...item) (outcomes []amqp.State
 	return outcomes
 }
 
+var errRejected = errors.New("rejected")
+
+// isRefusal reports whether either kind of client has heard that a send or commit did not happen.
+func isRefusal(err error) bool {
+	_, rejected := err.(*goamqp.Error) //nolint:errorlint // a wrapped one has ended a link or a connection
+	return rejected || errors.Is(err, errRejected)
+}
+
 // expect makes any outcome but accepted an error.
 func (c *client) expect(outcomes ...amqp.State) bool {
 	for _, outcome := range outcomes {
+		if outcome.Kind == amqp.StateRejected {
+			c.fail(fmt.Errorf("%w: %s", errRejected, fmt.Sprint(outcome.Error)))
+		}
 		if outcome.Kind != amqp.StateAccepted {
 			c.fail(fmt.Errorf("got the outcome %v: %s", outcome.Kind, fmt.Sprint(outcome.Error)))
 		}

@@ -138,8 +138,20 @@ func (d *disk) serve(p *process, c call) answer {
 		f.synced, f.pending = f.image(f.size(), func() bool { return true }), nil
 	case sameFile(c.file, d.dir):
 		d.names = d.list()
+		d.forgetRemoved()
 	}
 	return 0
+}
+
+// forgetRemoved gives back the room of the files that no power loss could bring back.
+func (d *disk) forgetRemoved() {
+	for inode, f := range d.files {
+		info, err := f.handle.Stat()
+		if err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0 && !slices.Contains(slices.Collect(maps.Values(d.names)), f) {
+			f.handle.Close()
+			delete(d.files, inode)
+		}
+	}
 }
 
 // killingAt is like serve, but kills the process at its nth call.

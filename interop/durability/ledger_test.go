@@ -30,6 +30,7 @@ type account struct {
 	removals      int         // that are confirmed
 	moves         []*transfer // that asked to consume it
 	left          []string    // the queues that the broker has confirmed taking it out of, for another
+	changed       time.Time   // when the last outcome or move was confirmed
 
 	notBefore time.Time
 	failures  uint32 // that are confirmed
@@ -53,6 +54,29 @@ type ledger struct {
 	breaches   []string
 	tally      map[string]int
 	serial     int
+	leeway     leeway
+}
+
+// A leeway is what a cluster may do, and a single broker may not. The zero value allows nothing.
+type leeway struct {
+	// overtaking says that a send in doubt may take effect after later ones: it may be stuck in a partition.
+	overtaking bool
+	// horizon, unless it is zero, is when the oldest of the clients' connections began. Its
+	// leader knew of all that was confirmed by then, and may have been deposed since.
+	horizon time.Time
+	// skewed says that a leader's clock may be wrong, and full that it may have no room to store a failure.
+	skewed, full bool
+}
+
+func (l *ledger) allow(change func(*leeway)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.leeway)
+}
+
+// isSettled reports whether whoever delivers a message now must know of all that was confirmed about it.
+func (l *ledger) isSettled(a *account) bool {
+	return l.leeway.horizon.IsZero() || a.changed.Before(l.leeway.horizon)
 }
 
 func newLedger() *ledger {
@@ -112,17 +136,37 @@ func (l *ledger) removed(id string, c certainty) {
 		a.removed = max(a.removed, c)
 		if c == confirmed {
 			a.removals++
+			a.changed = time.Now()
 		}
 	})
 }
 
 // left records that the broker has confirmed a message's death in a queue, or its move from there.
 func (l *ledger) left(queue, id string) {
-	l.edit(id, func(a *account) { a.left = append(a.left, queue) })
+	l.edit(id, func(a *account) {
+		if !l.leeway.full {
+			a.left, a.changed = append(a.left, queue), time.Now()
+		}
+	})
+}
+
+// failed records that the broker has confirmed a message's nth failure.
+func (l *ledger) failed(id string, n uint32, due time.Time) {
+	l.edit(id, func(a *account) {
+		if !l.leeway.full && !l.leeway.skewed {
+			a.failures, a.notBefore, a.changed = n, due, time.Now()
+		}
+	})
+}
+
+// refused records that the broker has said no to the only attempt to send a message.
+func (l *ledger) refused(id string) {
+	l.edit(id, func(a *account) { a.sent = notAsked })
+	l.count("messages refused")
 }
 
 func (l *ledger) seenIn(queue, id string) {
-	l.edit(id, func(a *account) { a.returned = a.returned || slices.Contains(a.left, queue) })
+	l.edit(id, func(a *account) { a.returned = a.returned || l.isSettled(a) && slices.Contains(a.left, queue) })
 }
 
 func (l *ledger) delivered(id string, failures uint32) {
@@ -134,8 +178,11 @@ func (l *ledger) delivered(id string, failures uint32) {
 		return
 	}
 	a.deliveries++
+	if !l.isSettled(a) {
+		return
+	}
 	a.returned = a.returned || a.removed == confirmed
-	if early := a.notBefore.UnixMilli() - time.Now().UnixMilli(); early > 0 {
+	if early := a.notBefore.UnixMilli() - time.Now().UnixMilli(); early > 0 && !l.leeway.skewed {
 		l.breaches = append(l.breaches, fmt.Sprintf("%s came %d ms early", id, early))
 	}
 	if failures < a.failures {
@@ -146,7 +193,7 @@ func (l *ledger) delivered(id string, failures uint32) {
 // commit is carryOut for a transaction.
 func (l *ledger) commit(tr *transfer, call func() error) error {
 	err := l.carryOut(tr, call)
-	if err != nil {
+	if err != nil && !isRefusal(err) {
 		l.count("commits in doubt")
 	}
 	return err
@@ -163,7 +210,13 @@ func (l *ledger) carryOut(tr *transfer, call func() error) error {
 	for _, id := range tr.outputs {
 		l.sent(id, inDoubt)
 	}
-	if err := call(); err != nil {
+	err := call()
+	if isRefusal(err) {
+		for _, id := range tr.outputs {
+			l.refused(id)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	for _, id := range tr.inputs {
@@ -202,6 +255,8 @@ func (l *ledger) class(a *account) string {
 		taken += min(l.arrived(tr), 1)
 	}
 	switch {
+	case a.sent == notAsked && a.deliveries > 0:
+		return unexpected
 	case a.sent == notAsked:
 		return withdrawn
 	case a.returned || taken > 1 || a.removals > 1:
@@ -232,7 +287,7 @@ func (l *ledger) balance() balance {
 	}
 	for _, tr := range l.transfers {
 		if n := l.arrived(tr); n != 0 && n != len(tr.outputs) {
-			b.breaches = append(b.breaches, fmt.Sprintf("half a transaction or publish: only %d of %v came", n, tr.outputs))
+			b.breaches = append(b.breaches, fmt.Sprintf("half a transaction or publish: only %d of %d came, of %s and others", n, len(tr.outputs), tr.outputs[0]))
 		}
 	}
 	return b

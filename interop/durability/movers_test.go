@@ -88,7 +88,7 @@ func (m *namedMover) move() error {
 // moveByCoordinator moves messages in the standard's transactions.
 func (w *workload) moveByCoordinator(address string) worker {
 	return func(s *shift) error {
-		c, err := dial(s.address)
+		c, err := s.dial()
 		if err != nil {
 			return err
 		}
@@ -136,6 +136,7 @@ func (w *workload) produceOnce(s *shift) error {
 		}
 	}
 	for err == nil {
+		s.pause()
 		it := s.newItem(w.ledger, "once")
 		w.count("messages for the exactly-once queue")
 		w.resend = append(w.resend[max(0, len(w.resend)-3):], it)

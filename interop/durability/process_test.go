@@ -38,7 +38,12 @@ type supervisor func(*process, call) answer
 // launch starts jpmq. With a nil supervisor its calls are left alone.
 func launch(t *testing.T, s supervisor, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(jpmqPath, args...), exited: make(chan struct{})}
+	return launchCommand(t, s, exec.Command(jpmqPath, args...))
+}
+
+func launchCommand(t *testing.T, s supervisor, cmd *exec.Cmd) *process {
+	t.Helper()
+	p := &process{t: t, cmd: cmd, exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = p, p
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	started := make(chan error)
@@ -52,7 +57,7 @@ func launch(t *testing.T, s supervisor, args ...string) *process {
 		p.kill()
 		<-p.exited
 		if out := p.output(); strings.Contains(out, "goroutine ") || strings.Contains(out, "panic") {
-			t.Errorf("jpmq %s printed a stack trace:\n%s", args[0], out)
+			t.Errorf("jpmq %s printed a stack trace:\n%s", cmd.Args[1], out)
 		}
 	})
 	return p

@@ -76,7 +76,7 @@ func (w *workload) countDeadLetter(got received) (fails bool) {
 // moveByOperator browses a queue that has no consumers for what sp selects, and moves that to "moved" over HTTP.
 func (w *workload) moveByOperator(queue, sp string) worker {
 	return func(s *shift) error {
-		c, err := dial(s.address)
+		c, err := s.dial()
 		if err != nil {
 			return err
 		}

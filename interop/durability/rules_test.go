@@ -3,6 +3,7 @@
 package durability
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ func (w *workload) failFirst(got received) bool { return got.failures == 0 && go
 func (w *workload) fail(s *shift, r *goamqp.Receiver, m *goamqp.Message, got received) {
 	due := time.Now().Add(retryDelay)
 	if r.ModifyMessage(s.ctx, m, &goamqp.ModifyMessageOptions{DeliveryFailed: true}) == nil {
-		w.edit(got.ID, func(a *account) { a.notBefore, a.failures = due, got.failures+1 })
+		w.failed(got.ID, got.failures+1, due)
 		w.count("retries")
 	}
 }
@@ -38,6 +39,13 @@ type groupOrder struct {
 	newest [lanes]int // the highest rank delivered
 }
 
+func (w *workload) consumeGroups(s *shift) error {
+	w.groups.mu.Lock()
+	w.groups.held = [lanes]string{}
+	w.groups.mu.Unlock()
+	return w.consume("grouped", w.checkGroup)(s)
+}
+
 func (w *workload) checkGroup(got received) (fails bool) {
 	g := &w.groups
 	g.mu.Lock()
@@ -47,7 +55,7 @@ func (w *workload) checkGroup(got received) (fails bool) {
 	}
 	// One that comes again may be behind: its removal may not have reached the disk.
 	var first bool
-	w.edit(got.ID, func(a *account) { first = a.deliveries == 1 })
+	w.edit(got.ID, func(a *account) { first = a.deliveries == 1 && (a.sent == confirmed || !w.leeway.overtaking) })
 	if first && got.Rank < g.newest[got.Lane] {
 		w.breach("%s came after a later message of its group", got.ID)
 	}
@@ -67,9 +75,15 @@ func (g *groupOrder) release(it item) {
 	g.held[it.Lane] = ""
 }
 
+// A lastValue holds the ranks that were sent to the last-value queue under one key.
+type lastValue struct {
+	tried, confirmed int
+	inDoubt          []int
+}
+
 // produceValues checks what the last life left of the last values, and replaces them.
 func (w *workload) produceValues(s *shift) error {
-	c, err := dial(s.address)
+	c, err := s.dial()
 	if err != nil {
 		return err
 	}
@@ -78,12 +92,15 @@ func (w *workload) produceValues(s *shift) error {
 		w.checkValues(values)
 	}
 	for c.err == nil {
+		s.pause()
 		it := newItem("value", 100)
 		it.Lane = s.random.IntN(lanes)
 		v := &w.values[it.Lane]
 		v.tried++
 		if it.Rank = v.tried; c.expect(c.send("latest", "", it)...) {
 			v.confirmed = it.Rank
+		} else {
+			v.inDoubt = append(v.inDoubt, it.Rank)
 		}
 	}
 	return c.err
@@ -99,7 +116,8 @@ func (w *workload) checkValues(values []received) {
 		if len(got) == 0 {
 			got = []int{0}
 		}
-		if len(got) > 1 || got[0] < v.confirmed || got[0] > v.tried {
+		late := w.leeway.overtaking && slices.Contains(v.inDoubt, got[0])
+		if len(got) > 1 || got[0] < v.confirmed && !late || got[0] > v.tried {
 			w.breach("key %d has the last values %v, want one from %d to %d", lane, got, v.confirmed, v.tried)
 		}
 	}

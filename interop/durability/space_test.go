@@ -23,9 +23,11 @@ func storeSize(t *testing.T, dir string) int64 {
 }
 
 // smallDisk returns a folder on a file system of 8 MiB.
-func smallDisk(t *testing.T) string {
+func smallDisk(t *testing.T) string { return mountDisk(t, 8*mib) }
+
+func mountDisk(t *testing.T, size int) string {
 	dir := t.TempDir()
-	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=8m"); err != nil {
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", size)); err != nil {
 		lacks(t, "the privilege to mount a tmpfs", err)
 	}
 	t.Cleanup(func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) })

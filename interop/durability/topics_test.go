@@ -54,6 +54,7 @@ func (w *workload) publish(s *shift) error {
 		return err
 	}
 	for {
+		s.pause()
 		it := s.newItem(w.ledger, topic)
 		var copies []string
 		for _, sub := range subscriptions {

@@ -51,7 +51,7 @@ type workload struct {
 	*ledger
 	resend []item // the latest sends to the exactly-once queue
 	groups groupOrder
-	values [lanes]struct{ tried, confirmed int } // ranks sent to the last-value queue
+	values [lanes]lastValue
 
 	published bool // a publish to the topic has been confirmed
 }
@@ -66,10 +66,10 @@ type shift struct {
 	ctx     context.Context
 	session *goamqp.Session
 	random  *rand.Rand
+	pace    time.Duration // the mean pause before a new message
 }
 
 func (w *workload) workers() []worker {
-	w.groups.held = [lanes]string{}
 	return []worker{
 		w.produce("work", w.someStale), w.produce("work", w.someStale), w.produce("work", w.someStale),
 		w.consume("work?sp=lane < 2", nil), w.consume("work?sp=lane IN (2, 3)&of=rank ASC", nil),
@@ -83,7 +83,7 @@ func (w *workload) workers() []worker {
 
 		w.produce("scheduled", w.schedule), w.consume("scheduled", nil),
 		w.produce("retried", nil), w.consume("retried", w.failFirst),
-		w.produce("grouped", nil), w.consume("grouped", w.checkGroup),
+		w.produce("grouped", nil), w.consumeGroups,
 		w.produceValues,
 
 		w.publish, w.subscribe(everyEvent), w.subscribe(someEvents),
@@ -128,6 +128,8 @@ func (s *shift) run(work worker) error {
 	return work(s)
 }
 
+func (s *shift) pause() { time.Sleep(time.Duration(2 * s.random.Float64() * float64(s.pace))) }
+
 func (s *shift) newItem(l *ledger, prefix string) item {
 	size := 20 + s.random.IntN(1500)
 	switch s.random.IntN(600) {
@@ -143,12 +145,16 @@ func (s *shift) newItem(l *ledger, prefix string) item {
 
 func (w *workload) send(s *shift, sender *goamqp.Sender, it item, m *goamqp.Message) error {
 	m.Data = [][]byte{it.encode()}
+	var first bool
+	w.edit(it.ID, func(a *account) { first = a.sent == notAsked })
 	w.sent(it.ID, inDoubt)
-	if err := sender.Send(s.ctx, m, nil); err != nil {
-		return err
+	err := sender.Send(s.ctx, m, nil)
+	if err == nil {
+		w.sent(it.ID, confirmed)
+	} else if first && isRefusal(err) {
+		w.refused(it.ID)
 	}
-	w.sent(it.ID, confirmed)
-	return nil
+	return err
 }
 
 // produce sends one message after another. adjust may be nil.
@@ -156,6 +162,7 @@ func (w *workload) produce(queue string, adjust func(*shift, *item, *goamqp.Mess
 	return func(s *shift) error {
 		sender, err := s.session.NewSender(s.ctx, queue, nil)
 		for err == nil {
+			s.pause()
 			it, m := s.newItem(w.ledger, queue), new(goamqp.Message)
 			if adjust != nil {
 				adjust(s, &it, m)
