@@ -313,3 +313,21 @@ func TestABackupOfAClusterFoundsAnother(t *testing.T) {
 	next.Nodes[2].Stop()
 	dial(t, next.Leader().URL(), nil).take("q", "kept")
 }
+
+func TestANodeElectsOneThatJoinedWhileItWasAway(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	leader, away, replaced := c.Leader(), c.Standbys()[0], c.Standbys()[1]
+	away.Stop()
+	join(t, c, "d")
+	newcomer := c.Nodes[3]
+	eventually(t, "the new node votes", func() bool { return !strings.Contains(status(c.Leader()), "learner") })
+	change(t, leader, http.MethodDelete, "nodes/"+replaced.Name, "")
+	replaced.Stop()
+	ok(t, dial(t, leader.URL(), nil).send("q", text("kept")))
+	leader.Stop()
+	awaitStatus(t, newcomer, `"leader":null`)
+
+	away.Start()
+	dial(t, c.Leader().URL(), nil).take("q", "kept")
+}

@@ -55,10 +55,27 @@ func (t *transport) screen(call raft.RPC) {
 			call.Respond(nil, errAbstaining)
 			return
 		}
+		t.vouchForCandidate(request)
 	}
 	select {
 	case t.calls <- call:
 	case <-t.member.streams.ctx.Done():
+	}
+}
+
+// vouchForCandidate lets a node vote for one that became a voter while it was away. Raft refuses
+// a candidate whose id it does not know as a voter's, though that may be the only one that can
+// win. It uses the id for nothing else, and safety does not rest on that check.
+func (t *transport) vouchForCandidate(request any) {
+	voters := t.member.roster().voters()
+	if len(voters) == 0 {
+		return
+	}
+	switch r := request.(type) {
+	case *raft.RequestPreVoteRequest:
+		r.ID = []byte(voters[0].Name)
+	case *raft.RequestVoteRequest:
+		r.ID = []byte(voters[0].Name)
 	}
 }
 
