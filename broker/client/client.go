@@ -148,16 +148,18 @@ func (c *Client) redial(ctx context.Context) (*connection, error) {
 func (c *Client) dialEach(ctx context.Context) (*connection, error) {
 	var causes []error
 	for range c.cfg.URLs {
-		conn, err := c.dial(ctx, c.cfg.URLs[c.next])
+		url, host := c.cfg.URLs[c.next], c.hosts[c.next]
+		// After a success too: a node that loses its connection may hang, so it is tried last.
+		c.next = (c.next + 1) % len(c.cfg.URLs)
+		conn, err := c.dial(ctx, url)
 		if err == nil {
 			c.current.Store(conn)
 			return conn, nil
 		}
 		if refusesLogin(err) {
-			return nil, fmt.Errorf("%w: %s: %w", ErrUnauthorized, c.hosts[c.next], err)
+			return nil, fmt.Errorf("%w: %s: %w", ErrUnauthorized, host, err)
 		}
-		causes = append(causes, fmt.Errorf("%s: %w", c.hosts[c.next], err))
-		c.next = (c.next + 1) % len(c.cfg.URLs)
+		causes = append(causes, fmt.Errorf("%s: %w", host, err))
 	}
 	return nil, fmt.Errorf("%w: %w", ErrUnavailable, errors.Join(causes...))
 }

@@ -30,6 +30,7 @@ class Relay(MessagingHandler):
 
     def on_disconnected(self, event: Any) -> None:
         self.taken.clear()  # these come again, and dedup_by on the target drops any repeat
+        event.transport.close_head()  # or Proton sits out two heartbeats after amqp:connection:forced
 
 
 Container(Relay()).run()

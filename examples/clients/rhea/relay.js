@@ -3,13 +3,12 @@ const rhea = require('rhea');
 
 const [from, to, ...urls] = process.argv.slice(2);
 let turn = 0;
-const connection = rhea.connect({
-  idle_time_out: 5000,
-  connection_details() {
-    const url = new URL(urls[turn++ % urls.length]);
-    return { host: url.hostname, port: Number(url.port) };
-  },
-});
+function nextNode() {
+  const url = new URL(urls[turn++ % urls.length]);
+  return { host: url.hostname, port: Number(url.port) };
+}
+const options = /** @type {rhea.ConnectionOptions} */ ({ connection_details: nextNode, idle_time_out: 5000 });
+const connection = rhea.connect(options);
 const receiver = connection.open_receiver({ source: from, autoaccept: false });
 const sender = connection.open_sender(to);
 
