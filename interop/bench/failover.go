@@ -75,7 +75,7 @@ func (r *clusterRig) loseLeader(f fault, result *figure) {
 		return
 	}
 	r.use(other)
-	r.pause(r.duration / 2) // a node that has just come back is still warming up
+	r.pause(r.duration) // a node that has just come back is still reading its store
 	ctx, stop := context.WithTimeout(r.ctx, peers.Patience)
 	defer stop()
 	p := r.newProbe(ctx)

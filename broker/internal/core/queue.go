@@ -32,6 +32,7 @@ type queue struct {
 
 	byPriority *view
 	warmOrder  *backlog.View // what a Standby has kept for byPriority, until the queue opens
+	mustScan   bool          // recovery has restored an entry that needs more than to be there
 	views      []*view       // oldest first
 	viewsByID  map[viewID]*view
 	published  ingest.Views // views, for senders

@@ -55,7 +55,18 @@ func (r *recovery) RestoreEntry(id uint64, e *record.Entry) {
 	if r.recent == nil || r.recent.id != e.Queue {
 		r.recent = r.core.directory.ensureQueue(e.Queue)
 	}
-	r.recent.backlog.Load(e, id, nil)
+	r.recent.restore(id, e)
+}
+
+// restore loads a stored entry. A queue of only plain ones can serve without a look at each,
+// so that a takeover does not grow with it.
+func (q *queue) restore(id uint64, e *record.Entry) (slot uint32) {
+	timed := e.Expires != 0 || e.Due != 0
+	keyed := len(e.Group)+len(e.LastValue) > 0
+	if timed || keyed || e.Body == 0 || e.Flags&record.Unfiltered != 0 {
+		q.mustScan = true
+	}
+	return q.backlog.Load(e, id, nil)
 }
 
 // RestoreDedup implements journal.Queues.
@@ -190,6 +201,9 @@ func (r *recovery) activate(q *queue) error {
 		if r.core.rules.Type(id) == nil {
 			return fmt.Errorf("%s holds messages of a type that is not stored; run jpmq check on the data folder", q)
 		}
+	}
+	if !q.mustScan && len(r.Superseded) == 0 {
+		return nil
 	}
 	var keyed []backlog.Ref // which must be activated in order of arrival
 	var bodiless uint64

@@ -31,7 +31,7 @@ func (s *Standby) AddEntry(id uint64, e *record.Entry) {
 	if q.warmOrder == nil {
 		q.warmOrder = q.backlog.NewView(nil, "")
 	}
-	slot := q.backlog.Load(e, id, nil)
+	slot := q.restore(id, e)
 	q.warmOrder.Insert(slot, nil, 0)
 	s.places[id] = place{e.Queue, slot}
 }
