@@ -2,13 +2,13 @@
 const rhea = require('rhea');
 
 const [from, to, ...urls] = process.argv.slice(2);
+const nodes = urls.map((text) => new URL(text)).map((url) => ({ host: url.hostname, port: Number(url.port) }));
 let turn = 0;
-function nextNode() {
-  const url = new URL(urls[turn++ % urls.length]);
-  return { host: url.hostname, port: Number(url.port) };
-}
-const options = /** @type {rhea.ConnectionOptions} */ ({ connection_details: nextNode, idle_time_out: 5000 });
-const connection = rhea.connect(options);
+const connection = rhea.connect({
+  ...nodes[0],
+  connection_details: () => nodes[turn++ % nodes.length],
+  idle_time_out: 5000,
+});
 const receiver = connection.open_receiver({ source: from, autoaccept: false });
 const sender = connection.open_sender(to);
 
