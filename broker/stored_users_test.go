@@ -99,7 +99,8 @@ func TestUsersOnAFullStore(t *testing.T) {
 	b := start(t, cfg)
 	c := dial(t, b.URL(), as("ann"))
 	for size := 64 << 10; size >= 128; size /= 2 {
-		for c.send("q", text(strings.Repeat("x", size))) == nil {
+		for full := false; !full; {
+			full = c.send("q", text(strings.Repeat("x", size))) != nil
 		}
 	}
 	wantText(t, broker.AddUser(dir, "cy", "secret", broker.Rights{Send: []string{strings.Repeat("x", 16<<10)}}), "full")

@@ -6,19 +6,19 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-func limited(queue, messages string) string {
-	return "DEFINE QUEUE " + queue + "; SET max_messages = " + messages + "; END;"
+func limitedAudit(messages string) string {
+	return "DEFINE QUEUE audit; SET max_messages = " + messages + "; END;"
 }
 
 func TestAColleaguesChangeIsNotErased(t *testing.T) {
 	s := startShop(t)
 	p := s.open("definitions/audit")
 	p.see(".copy", "audit")
-	check(t, s.Define(limited("audit", "111")))
+	check(t, s.Define(limitedAudit("111")))
 	p.see(".copy", "111") // an unedited text follows the broker
 
-	p.enter(definitionText, limited("audit", "222"))
-	check(t, s.Define(limited("audit", "333")))
+	p.enter(definitionText, limitedAudit("222"))
+	check(t, s.Define(limitedAudit("333")))
 	p.see(".workbench .notice", "Someone else has changed this definition")
 	p.click("button", "Apply")
 	p.see("dialog .removed", "333")
@@ -28,7 +28,7 @@ func TestAColleaguesChangeIsNotErased(t *testing.T) {
 	// Another change comes while the question is open.
 	p.click("button", "Apply")
 	p.see("dialog .removed", "333")
-	check(t, s.Define(limited("audit", "444")))
+	check(t, s.Define(limitedAudit("444")))
 	p.click("dialog .danger", "Replace")
 	p.see("dialog .removed", "444")
 	p.click("dialog .danger", "Replace")
@@ -37,7 +37,7 @@ func TestAColleaguesChangeIsNotErased(t *testing.T) {
 
 	// The next edit starts from the version that was just applied.
 	p.until("!find(%s, '').readOnly", definitionText)
-	p.enter(definitionText, limited("audit", "555"))
+	p.enter(definitionText, limitedAudit("555"))
 	p.click("button", "Apply")
 	p.visit("queues/audit?tab=Definition")
 	p.see(".listing", "555")

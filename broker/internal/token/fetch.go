@@ -51,7 +51,7 @@ func fetchKeys(ctx context.Context, client *http.Client, issuer string) ([]crypt
 	defer cancel()
 	address, err := discoverKeys(ctx, client, issuer)
 	if err != nil {
-		return nil, fmt.Errorf("discovery: %.300s", err) // the library repeats a whole error page
+		return nil, fmt.Errorf("discovery: %.300s", err.Error()) // the library repeats a whole error page
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

@@ -51,7 +51,7 @@ export function browser(queue, { section, query }, signal) {
   const reason = input({ name: 'dead_reason', type: 'search', placeholder: 'Any', value: query.dead_reason });
   const origin = input({ name: 'dead_from', type: 'search', placeholder: 'Anywhere', value: query.dead_from, list: origins.id });
   reason.oninput = origin.oninput = () => restart(search.soon);
-  const deathFields = h('div', { class: 'query' }, field('Reason holds', reason), field('Died in', origin), origins);
+  const deathFields = h('div', { class: 'query pair' }, field('Reason holds', reason), field('Died in', origin), origins);
   deathFields.hidden = !(keepsDeadLetters(queue) || reason.value || origin.value);
   const knownOrigins = new Set(queue.dead_letter_of);
 

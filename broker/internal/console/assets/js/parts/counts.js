@@ -3,7 +3,7 @@
 import * as monitor from '../broker/monitor.js';
 import { href } from '../routes.js';
 import { sparkline } from '../ui/chart.js';
-import { link, tag } from '../ui/controls.js';
+import { commas, link, tag } from '../ui/controls.js';
 import { h } from '../ui/dom.js';
 import { bytes, count, duration, plural, rate } from '../ui/format.js';
 import { code } from '../ui/syntax.js';
@@ -64,7 +64,11 @@ function nameCell(row) {
   const { queue, subscription } = row;
   const address = href('queues', queue.name, { subscription: subscription?.id });
   const about = subscription
-    ? [subscription.container && ['Of ', h('bdi', {}, subscription.container), ' '], subscription.sp && ['SP ', code(subscription.sp), ' '], subscription.selector && ['Selector ', code(subscription.selector)]]
+    ? commas([
+      subscription.container && ['Of ', h('bdi', {}, subscription.container)],
+      subscription.sp && ['SP ', code(subscription.sp)],
+      subscription.selector && ['selector ', code(subscription.selector)],
+    ].filter(Boolean))
     : [queue.from ? aboutView(queue) : queue.types.join(', ') || 'Untyped', aboutUnlisted(row)];
   return [
     h('div', { class: 'named' }, link(address, subscription ? subscriptionName(subscription) : queue.name), traits(row)),

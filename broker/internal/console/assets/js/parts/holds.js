@@ -25,7 +25,7 @@ export const clientCell = ({ container, remote, user }) => [
 export function heldMessages({ queue, view, subscription, holding, held }, whose) {
   return holding > 0 && [
     h('a', { href: href('queues', view ?? queue, { subscription, ...whose }) }, plural(holding, 'message')),
-    h('span', { class: 'about' }, ' since ', time(held[0].since)),
+    h('div', { class: 'about' }, 'since ', time(held[0].since)),
   ];
 }
 
