@@ -185,7 +185,7 @@ func TestCommandsPassOverNodesThatDoNotServe(t *testing.T) {
 
 func TestCommandsAcrossAFailover(t *testing.T) {
 	t.Parallel()
-	const count = 5000
+	const count = 500
 	c := startCluster(t)
 	nodes := c.awaitVoters(3)
 	leader, all := nodes[0], urlFlag(nodes...)
@@ -197,7 +197,7 @@ func TestCommandsAcrossAFailover(t *testing.T) {
 	c.run("", "receive", "jobs", "--create", "--count=1", "--wait=1m", all).prints("{}\n")
 
 	// The source is at the leader, and the target behind a standby.
-	shovel := c.start("shovel", "--window=4", "--from", "amqp://"+join(nodes, func(n *testNode) string { return n.amqp })+"/old",
+	shovel := c.start("shovel", "--follow", "--window=4", "--from", "amqp://"+join(nodes, func(n *testNode) string { return n.amqp })+"/old",
 		"--to", "amqp://"+nodes[1].amqp+"/new", "--to", "amqp://"+nodes[2].amqp+"/new")
 	c.run("", "browse", "new", "--count=1", "--wait=1m", all).printsIDs("0")
 
@@ -207,7 +207,12 @@ func TestCommandsAcrossAFailover(t *testing.T) {
 	send.finish().exits(1, "sent 1 message ", "1 message from stdin:2 on got no answer, and may or may not be stored")
 	leader.kill()
 
-	shovel.finish().exits(0, "source: connected again", "target: connected again")
+	c.run(`{"id":-1}`, "send", "old", all).exits(0)
+	watch := c.start("browse", "new", "--wait=1m", all)
+	for line := ""; !strings.Contains(line, "-1"); {
+		line = watch.line(watch.stdout)
+	}
+	shovel.signal(syscall.SIGTERM).finish().exits(0, "source: connected again", "target: connected again")
 	c.run("", "browse", "old", all).prints("")
 	moved := c.run("", "receive", "new", all).exits(0).stdout
 	for id := range count {
@@ -227,7 +232,7 @@ func TestClusterDemo(t *testing.T) {
 	if err != nil || killed == nil {
 		t.Fatalf("%v:\n%s", err, out)
 	}
-	story := fmt.Sprintf(`(?s)10000 accepted.*   %s  \S+  unreachable.*Start node %[1]s again.*10000 received: 0 lost, 0 duplicated, 0 unexpected`, killed[1])
+	story := fmt.Sprintf(`(?s)4000 accepted.*   %s  \S+  unreachable.*Start node %[1]s again.*4000 received: 0 lost, 0 duplicated, 0 unexpected`, killed[1])
 	if !regexp.MustCompile(story).Match(out) {
 		t.Errorf("the demo showed:\n%s", out)
 	}

@@ -55,7 +55,7 @@ func must[T any](v T, err error) T {
 
 func (s shell) start(args ...string) *process {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(s.Context(), 3*time.Minute) // a broker lasts for a whole test
 	cmd := exec.CommandContext(ctx, must(os.Executable()), args...)
 	cmd.Env = append(os.Environ(), "JPMQ_TEST_AS_COMMAND=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		"JPMQ_URL="+cmp.Or(s.url, "no-broker://"), "JPMQ_PASSWORD="+s.password)

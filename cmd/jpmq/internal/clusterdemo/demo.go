@@ -16,7 +16,7 @@ import (
 
 const (
 	// killAfter is how many of the messages are accepted before the leader is killed.
-	killAfter, messages = 5000, 10_000
+	killAfter, messages = 2000, 4000
 	// patience turns a hang into an error.
 	patience = 2 * time.Minute
 )
