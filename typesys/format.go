@@ -66,7 +66,7 @@ func (f *Field) declaration(isItem bool) string {
 	case f.Kind == Reference:
 		text = f.reference(isItem)
 	case f.Kind == Enum:
-		text = "ENUM (" + spellTexts(f.Values) + ")"
+		text = "ENUM (" + spellTexts(f.Values()) + ")"
 	case f.Unit != 0:
 		text = "DATE IN " + unitNames[f.Unit]
 	default:

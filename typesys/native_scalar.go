@@ -36,7 +36,7 @@ func (d *Doc) nativeScalar(f *Field, v codec.Value) (Value, *rejection) {
 	case codec.KindChar:
 		start := len(d.copied)
 		d.copied = utf8.AppendRune(d.copied, v.Char())
-		value, ok = d.copiedFrom(start), utf8.ValidRune(v.Char()) && (kind == String || f.allowed[string(d.copied[start:])])
+		value, ok = d.copiedFrom(start), utf8.ValidRune(v.Char()) && (kind == String || f.Allows(string(d.copied[start:])))
 	case codec.KindUUID:
 		start := len(d.copied)
 		d.copied = appendUUID(d.copied, v.Bytes())

@@ -50,7 +50,7 @@ func (b *builder) declare(syntax *fieldSyntax, optional bool, layers []layerSynt
 		item := b.declare(syntax, layers[0].OptionalItems, layers[1:])
 		f.Item, f.List = item, strings.EqualFold(layers[0].Keyword, "LIST")
 		f.Map = !f.List
-		f.Kind, f.Target, f.Unit, f.Values, f.allowed = item.Kind, item.Target, item.Unit, item.Values, item.allowed
+		f.Kind, f.Target, f.Unit, f.enum = item.Kind, item.Target, item.Unit, item.enum
 	case syntax.Target != nil:
 		b.declareReference(f, syntax)
 	case syntax.Values != nil:
@@ -87,15 +87,15 @@ func (b *builder) declareReference(f *Field, syntax *fieldSyntax) {
 }
 
 func (b *builder) declareEnum(f *Field, written []grammar.Text) {
-	f.Kind, f.allowed = Enum, make(map[string]bool, len(written))
+	f.Kind, f.enum = Enum, &enum{allowed: make(map[string]bool, len(written))}
 	for _, text := range written {
 		value := text.String()
-		if f.allowed[value] {
+		if f.Allows(value) {
 			b.errorf(text.Pos.Offset, "the ENUM already has the value %s", source.Quote(value))
 		} else if strings.ContainsFunc(value, unicode.IsControl) {
 			b.errorf(text.Pos.Offset, "an ENUM's value cannot hold control characters, and %s does", source.Quote(value))
 		}
-		f.Values, f.allowed[value] = append(f.Values, value), true
+		f.enum.add(value)
 	}
 }
 

@@ -191,7 +191,7 @@ func (g *generator) scalar(f *typesys.Field) sample {
 	case typesys.Boolean:
 		return sample{n > 0, fmt.Sprint(n > 0), fmt.Sprint(n > 0)}
 	case typesys.Enum:
-		value := pick(g, f.Values...)
+		value := pick(g, f.Values()...)
 		return sample{pick[any](g, value, codec.Symbol(value)), g.quote(value), strconv.Quote(value)}
 	case typesys.Decimal:
 		text := digits + ".25"

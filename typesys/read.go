@@ -217,7 +217,7 @@ func (d *Doc) fromText(f *Field, b []byte, inMessage bool) (Value, bool) {
 	case String:
 		return d.text(b, inMessage), true
 	case Enum:
-		return d.text(b, inMessage), f.allowed[string(b)]
+		return d.text(b, inMessage), f.enum.allowed[string(b)]
 	case Decimal:
 		n, err := decimal.Parse(b)
 		return d.decimalValue(n), err == nil

@@ -127,7 +127,7 @@ func wrongScalar(f *Field, got, text string, gotNumber bool) *rejection {
 		_, err := decimal.Parse(text)
 		hint = "; " + err.Error()
 	case kind == Enum && text != "":
-		hint = source.Suggest(text, f.Values)
+		hint = source.Suggest(text, f.Values())
 	}
 	wanted := *f
 	wanted.Optional = false

@@ -118,7 +118,7 @@ func (n *Node) FieldNames() []string {
 }
 
 // A Field is a scalar, a reference to nodes, any value, or a list or map of one of these.
-// In a list or map, Kind, Target, Values and Unit are those of the innermost items.
+// In a list or map, Kind, Target, Unit and the values are those of the innermost items.
 type Field struct {
 	Name     string
 	Kind     Kind
@@ -132,11 +132,37 @@ type Field struct {
 	Target   *Node
 	Min, Max int
 
-	Values []string      // of an ENUM
-	Unit   time.Duration // of a DATE that also takes a number, and otherwise 0
+	Unit time.Duration // of a DATE that also takes a number, and otherwise 0
 
-	allowed map[string]bool // Values
-	number  int             // among all the fields of its type
+	enum   *enum // a pointer, so that fields can be compared
+	number int   // among all the fields of its type
+}
+
+type enum struct {
+	values  []string
+	allowed map[string]bool
+}
+
+// EnumField returns an ENUM that has no name and belongs to no type.
+func EnumField(values []string) Field {
+	f := Field{Kind: Enum, enum: &enum{allowed: make(map[string]bool, len(values))}}
+	for _, value := range values {
+		f.enum.add(value)
+	}
+	return f
+}
+
+func (e *enum) add(value string) {
+	e.values = append(e.values, value)
+	e.allowed[value] = true
+}
+
+// Values returns those of an ENUM, in the order of their declaration.
+func (f *Field) Values() []string {
+	if f.enum == nil {
+		return nil
+	}
+	return f.enum.values
 }
 
 func (f *Field) isReference() bool { return f.Kind == Reference && f.Item == nil }
@@ -161,4 +187,4 @@ func (f *Field) Required() bool {
 func (f *Field) Nullable() bool { return !f.Required() || f.isAny() }
 
 // Allows reports whether text is one of the values of an ENUM.
-func (f *Field) Allows(text string) bool { return f.allowed[text] }
+func (f *Field) Allows(text string) bool { return f.enum != nil && f.enum.allowed[text] }

@@ -113,7 +113,7 @@ func (f *Field) widens(old *Field, checked bool) bool {
 		looser := f.Min <= old.Min && (f.Max < 0 || old.Max >= 0 && f.Max >= old.Max)
 		return looser && f.Target.Name == old.Target.Name && (!checked || f.Many() == old.Many())
 	case f.Kind == Enum:
-		return !slices.ContainsFunc(old.Values, func(value string) bool { return !f.allowed[value] })
+		return !slices.ContainsFunc(old.Values(), func(value string) bool { return !f.Allows(value) })
 	}
 	return old.Unit == 0 || f.Unit == old.Unit
 }

@@ -87,7 +87,7 @@ func describeType(t *typesys.Type, text string) typeJSON {
 func describeField(f typesys.Field) fieldJSON {
 	out := fieldJSON{
 		Name: f.Name, Declaration: f.Declaration(), Kind: f.Kind.String(), Optional: !f.Required(), List: f.Many(),
-		Values: f.Values, Unit: unitNames[f.Unit],
+		Values: f.Values(), Unit: unitNames[f.Unit],
 	}
 	innermost := &f
 	for ; innermost.Item != nil; innermost = innermost.Item {

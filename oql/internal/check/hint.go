@@ -60,13 +60,13 @@ func (c *checker) elsewhere(name syntax.Name) string {
 // outsideEnum fails at a text that is compared with an ENUM which cannot hold it.
 func (c *checker) outsideEnum(text *Expr, enum *typesys.Field) *Expr {
 	const mostListed = 8
-	quoted := make([]string, min(len(enum.Values), mostListed))
+	quoted := make([]string, min(len(enum.Values()), mostListed))
 	for i := range quoted {
-		quoted[i] = source.Quote(enum.Values[i])
+		quoted[i] = source.Quote(enum.Values()[i])
 	}
-	if len(enum.Values) > mostListed {
+	if len(enum.Values()) > mostListed {
 		quoted = append(quoted, "...")
 	}
 	written := string(text.Value.Bytes())
-	return c.fail(text.pos, "%s is not in this ENUM (%s)%s", source.Quote(written), strings.Join(quoted, ", "), source.Suggest(written, enum.Values))
+	return c.fail(text.pos, "%s is not in this ENUM (%s)%s", source.Quote(written), strings.Join(quoted, ", "), source.Suggest(written, enum.Values()))
 }

@@ -185,7 +185,7 @@ func (d *declarer) declareObject(p *place, objects choice, layers int) {
 func declareString(p *place, values choice) {
 	switch texts, listable := enumerate(values); {
 	case listable:
-		p.field, p.allowed = typesys.Field{Kind: typesys.Enum, Values: texts}, map[string]bool{}
+		p.field, p.allowed = typesys.EnumField(texts), map[string]bool{}
 		for _, text := range texts {
 			p.allowed[text] = true
 		}

@@ -195,7 +195,7 @@ func (tr *translator) translateAnew(t task) verdict {
 // translateEnum tries each value of an ENUM, which decides even rules that no expression can say.
 func (tr *translator) translateEnum(t task) verdict {
 	var passing []constant
-	for _, text := range t.place.field.Values {
+	for _, text := range t.place.field.Values() {
 		c := constant{kind: stringKind, text: text}
 		v := tr.decide(t.schema, c)
 		if !v.exact {
@@ -205,7 +205,7 @@ func (tr *translator) translateEnum(t task) verdict {
 			passing = append(passing, c)
 		}
 	}
-	if len(passing) == len(t.place.field.Values) {
+	if len(passing) == len(t.place.field.Values()) {
 		return exactly(always)
 	}
 	return t.place.isAmong(passing)

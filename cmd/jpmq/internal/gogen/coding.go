@@ -48,7 +48,7 @@ func (f *file) coding(from *typesys.Field, owner, member string) coding {
 
 func (f *file) scalar(from *typesys.Field, owner, member string) coding {
 	if from.Kind == typesys.Enum {
-		name := f.addEnum(from.Values, owner, member)
+		name := f.addEnum(from.Values(), owner, member)
 		return coding{name, f.P + "Enum[" + name + "]", func(value string) string { return "string(" + value + ")" }}
 	}
 	scalar := scalars[from.Kind]

@@ -156,7 +156,7 @@ func (b *builder) scalar(f *typesys.Field) object {
 	case typesys.Ident:
 		return object{{"type", []string{"string", "integer"}}}
 	case typesys.Enum:
-		return object{{"type", "string"}, {"enum", f.Values}}
+		return object{{"type", "string"}, {"enum", f.Values()}}
 	case typesys.Date, typesys.Decimal:
 		return b.shared(f.Kind)
 	default:

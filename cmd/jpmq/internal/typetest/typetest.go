@@ -180,7 +180,7 @@ func (g *Generator) field(f *typesys.Field, depth int) Value {
 	case f.Kind == typesys.Any:
 		return pick(g, anyValues...)
 	case f.Kind == typesys.Enum:
-		return jsonText(pick(g, f.Values...))
+		return jsonText(pick(g, f.Values()...))
 	case f.Kind == typesys.Decimal:
 		return pick(g, decimals...)
 	case f.Kind == typesys.Date && g.AllKinds && g.IntN(2) == 0:
