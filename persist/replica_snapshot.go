@@ -33,7 +33,7 @@ func (r *replicaStore) Snapshot() (replica.Snapshot, error) {
 	}
 	s.close = sync.OnceFunc(func() {
 		close(s.requests)
-		<-ended
+		<-ended //nolint:errcheck // each request has had its own result
 	})
 	return s, nil
 }
