@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"go.uber.org/zap"
@@ -10,6 +11,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/boxtree"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/rank"
 )
 
@@ -33,7 +35,9 @@ func (v *view) startWorker(b *build) {
 		}
 		c.lock()
 		defer c.unlock()
-		c.cfg.Log.Error("cannot build a view", zap.Stringer("of", v.queue), zap.Error(err))
+		if !errors.Is(err, journal.ErrNotLeader) {
+			c.cfg.Log.Error("cannot build a view", zap.Stringer("of", v.queue), zap.Error(err))
+		}
 		v.fail(err)
 	})
 }

@@ -29,8 +29,13 @@ var conditions = map[fault.Code]amqp.Condition{
 	fault.Internal:     amqp.InternalError,
 }
 
-// wireError puts an error in the form that this client can be sent.
+// wireError puts an error in the form that this client can be sent. If it is the loss of
+// leadership, the connection is closed first: a client fails over only after that, and would
+// take the refusal of a link or a send for final.
 func (c *conn) wireError(err error) *amqp.Error {
+	if errors.Is(err, journal.ErrNotLeader) {
+		c.engine.Close(storeStopped(err))
+	}
 	switch err := err.(type) { //nolint:errorlint // a wrapper's own text and code must not be lost
 	case nil:
 		return nil

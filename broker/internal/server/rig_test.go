@@ -175,6 +175,7 @@ type gatedStore struct {
 	stalled  bool
 	held     []proposal
 	failure  error
+	readErr  error
 	nextRead func()
 }
 
@@ -230,7 +231,20 @@ func (s *gatedStore) backlog() int {
 	return len(s.held)
 }
 
+// failReads makes every later read fail.
+func (s *gatedStore) failReads(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readErr = err
+}
+
 func (s *gatedStore) Read(fn func(*persist.Reader) error) error {
+	s.mu.Lock()
+	err := s.readErr
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	hold := s.nextRead
 	s.nextRead = nil

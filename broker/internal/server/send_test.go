@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/jpmq/jpmq/amqp/codec"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 )
 
 func subject(s string) section  { return properties(fields{propertySubject: s}) }
@@ -204,6 +205,17 @@ func TestFailedStoreAcknowledgesNothing(t *testing.T) {
 	l.post(text("m"))
 	wantError(t, p.closeError(), "amqp:internal-error", "in doubt", "input/output error")
 	want(t, "outcomes", len(p.outcomes), 0)
+	p.drop()
+}
+
+func TestADeposedLeaderClosesTheConnectionAndNotTheLink(t *testing.T) {
+	r := start(t)
+	r.put("plain", text("m"))
+	p := r.dial()
+	l := p.receiver("plain")
+	r.store.failReads(journal.ErrNotLeader)
+	l.grant(1)
+	wantError(t, p.closeError(), "amqp:connection:forced", "connect again")
 	p.drop()
 }
 
