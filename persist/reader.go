@@ -156,7 +156,11 @@ func (r *Reader) explain(id uint64, err error) error {
 	if id > r.lastID || !r.store.isLive(id) {
 		return ErrNotFound
 	}
-	return damaged(r.store.dir, fmt.Errorf("record %d: %w", id, err))
+	err = damaged(r.store.dir, fmt.Errorf("record %d: %w", id, err))
+	if r.store.replica != nil { // the others have the record, so one of them should serve it
+		return r.store.fail(err)
+	}
+	return err
 }
 
 var (

@@ -254,6 +254,31 @@ func TestAFailedRestoreLeavesTheStoreAsItWas(t *testing.T) {
 	to.wantRecords(to.follow(), recordMap{1: "old"})
 }
 
+func TestALeaderThatReadsADamagedRecordStops(t *testing.T) {
+	t.Parallel()
+	c := newCopy(t)
+	leader := c.lead(alone)
+	const data = "a record that is about to rot"
+	c.check(putNext(leader, data))
+	c.Checkpoint()
+
+	file, err := os.OpenFile(filepath.Join(c.dir, "jpmq.db"), os.O_RDWR, 0)
+	c.check(err)
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	c.check(err)
+	_, err = file.WriteAt([]byte("A"), int64(bytes.Index(content, []byte(data))))
+	c.check(err)
+
+	err = leader.Read(func(r *persist.Reader) error {
+		_, err := r.Get(1)
+		return err
+	})
+	if !errors.Is(err, persist.ErrDamaged) || !errors.Is(c.Err(), persist.ErrDamaged) {
+		t.Errorf("the read gave %v, and the store has the error %v", err, c.Err())
+	}
+}
+
 func TestAnyDamageToANodesStateIsReported(t *testing.T) {
 	t.Parallel()
 	c := newCopy(t)
