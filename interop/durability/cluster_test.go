@@ -204,6 +204,11 @@ func (r *clusterTrial) heal(clocks bool) {
 		if n.stopping {
 			n.wait()
 		}
+		if n.rotting {
+			n.halt()
+			n.disk.settle()
+			n.rotting = false
+		}
 		if clocks && n.skew != 0 {
 			n.halt()
 			n.skew = 0
@@ -261,6 +266,7 @@ func (r *clusterTrial) settle() balance {
 	}
 	for _, n := range r.everyNode {
 		r.tally["damaged stores set aside"] += strings.Count(n.past.String(), "set a damaged store aside")
+		r.tally["nodes that stopped at damage"] += strings.Count(n.past.String(), "has stopped: the store is damaged")
 		r.tally["refills begun"] += strings.Count(n.past.String(), "being refilled by the leader")
 	}
 	b := r.balance()

@@ -4,13 +4,17 @@ package durability
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	goamqp "github.com/Azure/go-amqp"
+
+	"github.com/jpmq/jpmq/amqp"
 )
 
 // pulseQueue takes the sends that only prove that a connection leads to the leader.
@@ -68,7 +72,7 @@ func (k *crew) runShift(work worker, random *rand.Rand) {
 	s := &shift{address: n.amqp, api: "http://" + n.http + "/api/v1", ctx: k.ctx, random: random, pace: k.pace}
 	k.track(func() { k.shifts[s] = time.Now() })
 	defer k.track(func() { delete(k.shifts, s) })
-	_ = s.run(func(s *shift) error { // any error may come of a fault
+	err := s.run(func(s *shift) error {
 		sender, err := s.session.NewSender(s.ctx, pulseQueue, nil)
 		if err != nil {
 			return err
@@ -79,6 +83,10 @@ func (k *crew) runShift(work worker, random *rand.Rand) {
 		k.count("connections served")
 		return work(s)
 	})
+	// Any error may come of a fault, but a client fails over only if its connection is closed.
+	if text := fmt.Sprint(err); strings.Contains(text, "not the cluster's leader") && strings.Contains(text, string(amqp.InternalError)) {
+		k.breach("a change of leader reached a client as %s", text)
+	}
 }
 
 // track changes the shifts, and moves the ledger's horizon to the oldest.

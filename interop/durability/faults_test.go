@@ -5,6 +5,7 @@ package durability
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -34,6 +35,7 @@ var faults = []fault{
 	{"skewed clocks", (*clusterTrial).skewClock},
 	{"wiped disks", (*clusterTrial).wipe},
 	{"flipped bits", (*clusterTrial).flipBits},
+	{"flipped bits under a running node", (*clusterTrial).rot},
 	{"truncated files", (*clusterTrial).truncate},
 	{"changes of membership", (*clusterTrial).changeMembers},
 	{"handovers", (*clusterTrial).stepDown},
@@ -199,16 +201,21 @@ func (r *clusterTrial) skewClock() bool {
 	})
 }
 
-// toMinority halts a node and harms its folder, unless a majority could then lack what it has acknowledged.
-func (r *clusterTrial) toMinority(harm func(*node) bool) bool {
-	n := r.victim()
+// mayForget reports whether a majority would still have all that it has acknowledged, if n did not.
+func (r *clusterTrial) mayForget(n *node) bool {
 	forgetful := 1
 	for _, other := range r.others(n) {
 		if other.forgetful {
 			forgetful++
 		}
 	}
-	if forgetful > (len(r.nodes)-1)/2 {
+	return forgetful <= (len(r.nodes)-1)/2
+}
+
+// toMinority halts a node and harms its folder.
+func (r *clusterTrial) toMinority(harm func(*node) bool) bool {
+	n := r.victim()
+	if !r.mayForget(n) {
 		return false
 	}
 	n.halt()
@@ -240,18 +247,44 @@ func (r *clusterTrial) toFile(change func(content []byte) []byte) bool {
 	})
 }
 
-// flipBits looks for bytes that are not zero, since much of a file is unused.
+// usedByte looks for one that is not zero, since much of a file is unused.
+func (r *clusterTrial) usedByte(content []byte) (at int) {
+	for range 1000 {
+		if at = r.random.IntN(len(content)); content[at] != 0 {
+			break
+		}
+	}
+	return at
+}
+
 func (r *clusterTrial) flipBits() bool {
 	return r.toFile(func(content []byte) []byte {
 		for range 1 << r.random.IntN(6) {
-			at := r.random.IntN(len(content))
-			for tries := 0; content[at] == 0 && tries < 1000; tries++ {
-				at = r.random.IntN(len(content))
-			}
-			content[at] ^= 1 << r.random.IntN(8)
+			content[r.usedByte(content)] ^= 1 << r.random.IntN(8)
 		}
 		return content
 	})
+}
+
+// rot harms a store that is open. Its node is started again when the round ends, and checks it then.
+func (r *clusterTrial) rot() bool {
+	n := r.victim()
+	if !n.isUp() || !r.mayForget(n) {
+		return false
+	}
+	file, err := os.OpenFile(filepath.Join(n.dir, storeName), os.O_RDWR, 0)
+	if err != nil { // it has yet to be filled
+		return false
+	}
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	check(r.t, err)
+	n.rotting, n.forgetful = true, true
+	for range 1 << r.random.IntN(12) {
+		at := r.usedByte(content)
+		_, _ = file.WriteAt([]byte{content[at] ^ 1<<r.random.IntN(8)}, int64(at)) // a full disk may refuse
+	}
+	return true
 }
 
 func (r *clusterTrial) truncate() bool {

@@ -6,16 +6,19 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,6 +57,7 @@ type node struct {
 	callsLeft atomic.Int64 // until it is killed, if positive
 	stopping  bool         // it has been sent SIGTERM
 	starved   bool         // its disk has been full during this life
+	rotting   bool         // bits have flipped in its store, and it may not have noticed
 	forgetful bool         // it may lack what it has acknowledged
 }
 
@@ -138,6 +142,8 @@ func (n *node) signal(s syscall.Signal) {
 	}
 }
 
+var foundDamage = regexp.MustCompile(`set a damaged store aside|state is damaged`)
+
 // halt kills the node if it runs. It fails the test if it had stopped without a reason.
 func (n *node) halt() {
 	if n.process == nil {
@@ -147,12 +153,13 @@ func (n *node) halt() {
 	diedAlone := n.gone() && !n.killed.Load()
 	n.kill()
 	code, out := n.wait(), n.output()
-	excused := n.stopping && code == 0 || n.starved && code == 1 && strings.Contains(out, "no space left")
+	failed := func(why string) bool { return code == 1 && strings.Contains(out, why) }
+	excused := n.stopping && code == 0 || n.starved && failed("no space left") || n.rotting && failed("damaged")
 	if diedAlone && !excused {
 		t.Fatalf("node %s exited with code %d:\n%s", n.name, code, out[max(0, len(out)-6000):])
 	}
 	for line := range strings.Lines(out) {
-		if strings.Contains(line, `"level":"error"`) && !strings.Contains(line, "damaged") && !n.starved {
+		if strings.Contains(line, `"level":"error"`) && !foundDamage.MatchString(line) && !n.starved && !n.rotting {
 			t.Errorf("node %s logged an error: %s", n.name, line)
 		}
 	}
@@ -189,9 +196,9 @@ func (n *node) remove(pattern string) {
 func (n *node) fillDisk() {
 	n.starved = true
 	for {
-		var fs unix.Statfs_t
-		check(n.cluster.t, unix.Statfs(n.dir, &fs))
-		if n.resizeDisk(max(1, int64(fs.Blocks-fs.Bfree))*int64(fs.Bsize)) == nil { //nolint:unconvert // not on every system
+		var stat unix.Statfs_t
+		check(n.cluster.t, unix.Statfs(n.dir, &stat))
+		if n.resizeDisk(max(1, int64(stat.Blocks-stat.Bfree))*int64(stat.Bsize)) == nil { //nolint:unconvert // not on every system
 			return
 		}
 	}
@@ -282,7 +289,7 @@ func (c *cluster) leader() (leader *node, v view) {
 		})
 	})
 	for _, n := range c.nodes {
-		if seen, _ := v.of(n); seen.votes() {
+		if seen, _ := v.of(n); seen.votes() && !n.rotting {
 			n.forgetful = false
 		}
 	}
@@ -336,38 +343,52 @@ func (c *cluster) wantSameRecords() (records int) {
 		if slices.ContainsFunc(v.Nodes, func(n nodeView) bool { return n.Lag == nil || *n.Lag > 0 }) {
 			return false
 		}
-		for _, n := range c.nodes {
-			n.signal(syscall.SIGSTOP)
-			defer n.signal(syscall.SIGCONT)
-		}
 		sums = nil
-		for _, n := range c.nodes {
+		for _, files := range c.readFolders() {
 			var sum string
-			records, sum = n.sumRecords()
+			records, sum = c.sumRecords(files)
 			sums = append(sums, sum)
 		}
 		sums = slices.Compact(sums)
+		if len(sums) > 1 {
+			c.t.Logf("DEBUG %v %q %+v", time.Now(), sums, v.Leader)
+		}
 		return len(sums) == 1
 	})
 	return records
 }
 
-// sumRecords reads a copy of the folder. An error gives a sum that no other node has.
-func (n *node) sumRecords() (records int, sum string) {
-	dir, err := os.MkdirTemp("", "jpmq-replica")
-	check(n.cluster.t, err)
-	defer os.RemoveAll(dir)
-	hash := sha256.New()
-	var report *persist.Report
-	if err = os.CopyFS(dir, os.DirFS(n.dir)); err == nil {
-		report, err = persist.Check(dir, func(id uint64, kind byte, data []byte) error {
-			fmt.Fprintln(hash, id, kind, len(data))
-			hash.Write(data)
-			return nil
-		})
+// readFolders pauses the nodes for as short a time as it can, since an election may change their records.
+func (c *cluster) readFolders() (folders []fstest.MapFS) {
+	for _, n := range c.nodes {
+		n.signal(syscall.SIGSTOP)
+		defer n.signal(syscall.SIGCONT)
 	}
+	for _, n := range c.nodes {
+		files := fstest.MapFS{}
+		for _, name := range []string{storeName, logName, stateName} {
+			content, _ := os.ReadFile(filepath.Join(n.dir, name)) // an empty file fails the check
+			files[name] = &fstest.MapFile{Data: content}
+		}
+		folders = append(folders, files)
+	}
+	return folders
+}
+
+// sumRecords checks a copy of a folder. An error names the copy, so that no other has the same sum.
+func (c *cluster) sumRecords(files fs.FS) (records int, sum string) {
+	dir, err := os.MkdirTemp("", "jpmq-replica")
+	check(c.t, err)
+	defer os.RemoveAll(dir)
+	check(c.t, os.CopyFS(dir, files))
+	hash := sha256.New()
+	report, err := persist.Check(dir, func(id uint64, kind byte, data []byte) error {
+		fmt.Fprintln(hash, id, kind, len(data))
+		hash.Write(data)
+		return nil
+	})
 	if err != nil || len(report.Damage) > 0 {
-		return 0, fmt.Sprintf("node %s: %v %+v", n.name, err, report)
+		return 0, fmt.Sprintf("%s: %v %+v", dir, err, report)
 	}
 	return report.Records, fmt.Sprintf("%d records up to %d: %x", report.Records, report.LastID, hash.Sum(nil))
 }
