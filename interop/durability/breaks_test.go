@@ -42,7 +42,6 @@ type stage struct {
 }
 
 func TestClusterLedgerNoticesSabotage(t *testing.T) {
-	t.Parallel()
 	for _, s := range sabotages {
 		t.Run(s.name, func(t *testing.T) {
 			binary := jpmqPath

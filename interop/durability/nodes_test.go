@@ -23,6 +23,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jpmq/jpmq/broker"
 	"github.com/jpmq/jpmq/internal/clustertest"
 	"github.com/jpmq/jpmq/persist"
 )
@@ -350,9 +351,6 @@ func (c *cluster) wantSameRecords() (records int) {
 			sums = append(sums, sum)
 		}
 		sums = slices.Compact(sums)
-		if len(sums) > 1 {
-			c.t.Logf("DEBUG %v %q %+v", time.Now(), sums, v.Leader)
-		}
 		return len(sums) == 1
 	})
 	return records
@@ -375,12 +373,15 @@ func (c *cluster) readFolders() (folders []fstest.MapFS) {
 	return folders
 }
 
-// sumRecords checks a copy of a folder. An error names the copy, so that no other has the same sum.
+// sumRecords applies all the log in a copy of a folder. An error names the copy, so that no other has the same sum.
 func (c *cluster) sumRecords(files fs.FS) (records int, sum string) {
 	dir, err := os.MkdirTemp("", "jpmq-replica")
 	check(c.t, err)
 	defer os.RemoveAll(dir)
 	check(c.t, os.CopyFS(dir, files))
+	if err := broker.RecoverNode(dir, func(broker.Survivor) error { return nil }); err != nil {
+		return 0, fmt.Sprint(dir, ": ", err)
+	}
 	hash := sha256.New()
 	report, err := persist.Check(dir, func(id uint64, kind byte, data []byte) error {
 		fmt.Fprintln(hash, id, kind, len(data))
