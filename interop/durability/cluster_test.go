@@ -3,6 +3,7 @@
 package durability
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -32,6 +33,24 @@ func TestClusterLedger(t *testing.T) {
 			r.wantBalanced()
 		})
 	}
+}
+
+func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, jpmqPath, 3, "--election-timeout", "200ms")
+	old := c.anyLeader()
+	client := old.connect()
+	old.hung.Lock()
+	resume := sync.OnceFunc(old.hung.Unlock)
+	defer resume()
+	client.pulse()
+	if client.err == nil || errors.Is(client.err, os.ErrDeadlineExceeded) {
+		t.Fatalf("its client got %v, and should have been sent away", client.err)
+	}
+	c.others(old)[0].connect()
+	resume()
+	old.connect()
+	c.wantSameRecords()
 }
 
 // A clusterTrial runs the workload against a cluster, through rounds of faults.

@@ -55,6 +55,7 @@ type node struct {
 	skew     time.Duration // of the next process
 	past     strings.Builder
 
+	hung      sync.Mutex   // its disk answers nothing while the test holds this
 	callsLeft atomic.Int64 // until it is killed, if positive
 	stopping  bool         // it has been sent SIGTERM
 	starved   bool         // its disk has been full during this life
@@ -133,6 +134,8 @@ func (n *node) start() {
 		if n.callsLeft.Add(-1) == 0 {
 			p.kill()
 		}
+		n.hung.Lock()
+		defer n.hung.Unlock()
 		return n.disk.serve(p, made)
 	}, cmd)
 }

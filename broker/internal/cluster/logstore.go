@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -18,10 +20,19 @@ const (
 	recentEntries = 256
 )
 
+// A disk hangs if an append takes this many election timeouts, and longer than at 4 MB/s.
+const (
+	diskPatience = 25
+	timePerByte  = 250 * time.Nanosecond
+)
+
 // A logStore is the store's own log as Raft's LogStore. An entry there is Raft's
 // data, and then its type in one byte.
 type logStore struct {
 	store replica.Store
+
+	patience time.Duration             // with an append, apart from the time for its bytes
+	due      atomic.Pointer[time.Time] // of the append under way
 
 	mu     sync.Mutex
 	recent []raft.Log // the end of the log, which is about to be sent or applied
@@ -70,14 +81,24 @@ func (s *logStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Lo
 // StoreLogs implements [raft.LogStore].
 func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	entries := make([]wal.Entry, len(logs))
+	allowed := s.patience
 	for i, log := range logs {
 		entries[i] = wal.Entry{Index: log.Index, Term: log.Term, Data: slices.Concat(log.Data, []byte{byte(log.Type)})}
+		allowed += time.Duration(len(log.Data)) * timePerByte
 	}
+	s.due.Store(new(time.Now().Add(allowed)))
+	defer s.due.Store(nil)
 	if err := s.store.Append(entries...); err != nil {
 		return err
 	}
 	s.remember(logs)
 	return nil
+}
+
+// hangs reports whether an append is overdue.
+func (s *logStore) hangs() bool {
+	due := s.due.Load()
+	return due != nil && time.Now().After(*due)
 }
 
 // DeleteRange implements [raft.LogStore]. Raft only ever cuts off the end here: it takes

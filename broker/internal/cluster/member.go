@@ -19,6 +19,7 @@ import (
 type member struct {
 	node      *Node
 	store     replica.Store
+	logs      *logStore
 	streams   *streams
 	transport *transport
 	machine   *fsm
@@ -76,10 +77,11 @@ func (n *Node) startMember() (*member, error) {
 		return nil, err
 	}
 	m := &member{node: n, store: store, streams: newStreams(n), started: make(chan struct{}), handovers: make(chan handover)}
+	m.logs = &logStore{store: store, patience: diskPatience * n.cfg.ElectionTimeout}
 	m.transport = newTransport(m)
 	m.machine = &fsm{store: store, state: n.state}
 	votes := &stableStore{state: n.state, store: store}
-	m.raft, err = raft.NewRaft(n.raftConfig(), m.machine, &logStore{store: store}, votes, m.machine, m.transport)
+	m.raft, err = raft.NewRaft(n.raftConfig(), m.machine, m.logs, votes, m.machine, m.transport)
 	if err != nil {
 		return nil, errors.Join(err, m.transport.Close(), store.Close())
 	}
@@ -146,7 +148,7 @@ func (m *member) stopRaft() {
 func (m *member) roster() roster { return rosterOf(m.raft.GetConfiguration().Configuration()) }
 
 func (m *member) leadsIn(term uint64) bool {
-	return m.raft.State() == raft.Leader && m.raft.CurrentTerm() == term
+	return m.raft.State() == raft.Leader && m.raft.CurrentTerm() == term && !m.logs.hangs()
 }
 
 // stopAbstaining waits until the store has all that a leader had at some moment after the

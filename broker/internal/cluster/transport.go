@@ -12,7 +12,10 @@ import (
 // rpcTimeout bounds one call, with the entries that it carries and their sync.
 const rpcTimeout = 30 * time.Second
 
-var errAbstaining = errors.New("the node takes no part in elections until it has caught up")
+var (
+	errAbstaining = errors.New("the node takes no part in elections until it has caught up")
+	errDiskHangs  = errors.New("the node's disk hangs")
+)
 
 // A transport is Raft's own, with what a member must see to on the way in and out.
 type transport struct {
@@ -128,6 +131,10 @@ func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request
 
 // AppendEntries implements [raft.Transport].
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	if t.member.logs.hangs() { // heartbeats would keep the others from replacing this leader
+		t.member.node.warn("a write to the disk hangs, so another node should lead")
+		return errDiskHangs
+	}
 	t.member.streams.note(id, to)
 	err := t.NetworkTransport.AppendEntries(id, to, request, response)
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
