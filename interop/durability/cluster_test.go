@@ -285,7 +285,7 @@ func (r *clusterTrial) settle() balance {
 	}
 	for _, n := range r.everyNode {
 		r.tally["damaged stores set aside"] += strings.Count(n.past.String(), "set a damaged store aside")
-		r.tally["nodes that stopped at damage"] += strings.Count(n.past.String(), "has stopped: the store is damaged")
+		r.tally["nodes that stopped by themselves"] += strings.Count(n.past.String(), "jpmq: the broker stopped")
 		r.tally["refills begun"] += strings.Count(n.past.String(), "being refilled by the leader")
 	}
 	b := r.balance()

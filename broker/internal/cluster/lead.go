@@ -94,7 +94,7 @@ func (s *Spell) lead(standby Standby) (again bool) {
 	s.leader = m.store.Lead(s.commit)
 	m.machine.spell.Store(s)
 	context.AfterFunc(s.ctx, func() { s.leader.End(context.Cause(s.ctx)) })
-	s.Log = s.leader.(Log) //nolint:forcetypeassert // see replica.Leader
+	s.Log = spellLog{s.leader.(Log), m.store} //nolint:forcetypeassert // see replica.Leader
 
 	serving, stopServing := context.WithCancelCause(s.ctx)
 	defer stopServing(nil)
@@ -177,7 +177,7 @@ func (s *Spell) commit(payload []byte) error {
 		return nil
 	}
 	if err := m.store.Err(); err != nil {
-		s.end(err)
+		s.end(asDeposal(m.store, err))
 	}
 	s.end(errDeposed)
 	return context.Cause(s.ctx)

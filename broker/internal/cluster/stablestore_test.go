@@ -20,17 +20,22 @@ func (f *fullFolder) SaveState(state []byte) error {
 	return f.Folder.SaveState(state)
 }
 
-func TestATermThatCannotBeSavedStopsTheStoreAndAllVotes(t *testing.T) {
+func openTestStore(t *testing.T) (replica.Folder, replica.Store) {
 	folder, err := replica.Lock(t.TempDir(), replica.Options{LogSize: 1 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer folder.Close()
+	t.Cleanup(func() { folder.Close() })
 	store, err := folder.Open()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer store.Close()
+	t.Cleanup(func() { store.Close() })
+	return folder, store
+}
+
+func TestATermThatCannotBeSavedStopsTheStoreAndAllVotes(t *testing.T) {
+	folder, store := openTestStore(t)
 	noSpace := errors.New("no space left")
 	disk := &fullFolder{folder, noSpace}
 	votes := &stableStore{state: &stateFile{folder: disk}, store: store}

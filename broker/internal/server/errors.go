@@ -34,7 +34,9 @@ var conditions = map[fault.Code]amqp.Condition{
 // take the refusal of a link or a send for final.
 func (c *conn) wireError(err error) *amqp.Error {
 	if errors.Is(err, journal.ErrNotLeader) {
-		c.engine.Close(storeStopped(err))
+		reason := storeStopped(err)
+		c.engine.Close(reason)
+		return reason
 	}
 	switch err := err.(type) { //nolint:errorlint // a wrapper's own text and code must not be lost
 	case nil:
