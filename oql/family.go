@@ -127,6 +127,9 @@ func (f *Family) String() string {
 		names[i] = c.Text()
 	}
 	text := "an index on (" + strings.Join(names, ", ") + ")"
+	if len(names) == 0 {
+		text = "an index of no values"
+	}
 	if f.under != "" {
 		text += " under " + f.under
 	}

@@ -19,6 +19,8 @@ type Consumer struct {
 	waiting *list.Element // in lane.waiting
 	turn    uint64        // when it was last served
 	claims  list.List     // on groups
+
+	usedTurn, latestTurn Turn // see returnTurns
 }
 
 // Join adds a consumer, which is not waiting yet. A browser sees messages and takes none.
@@ -37,7 +39,7 @@ func (k *Consumer) enter(l *lane) {
 	l.members++
 	wasWaiting := k.waiting != nil
 	if k.lane != nil {
-		k.Leave()
+		k.leaveLane()
 	}
 	k.lane = l
 	k.SetWaiting(wasWaiting)
@@ -45,6 +47,11 @@ func (k *Consumer) enter(l *lane) {
 
 // Leave ends the consumer.
 func (k *Consumer) Leave() {
+	k.returnTurns()
+	k.leaveLane()
+}
+
+func (k *Consumer) leaveLane() {
 	k.SetWaiting(false)
 	k.lane.members--
 	if k.lane.members == 0 {

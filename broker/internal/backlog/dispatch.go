@@ -23,6 +23,7 @@ type Step struct {
 	Action   Action
 	Slot     uint32
 	To       *Consumer
+	Turn     Turn
 	Isolated bool // see needsIsolation
 	Weight   int  // how many steps it was worth, besides itself
 }
@@ -125,7 +126,8 @@ func (b *Backlog) take(l *lane, now int64) (step Step, more bool) {
 			return Step{}, false
 		}
 		v.park(l.partition, it, behindOthers)
-		l.rotate(it)
+		step.Turn = l.rotate(it)
+		step.To.noteTurn(step.Turn)
 	}
 	l.pass(it)
 	return step, true

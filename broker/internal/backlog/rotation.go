@@ -74,20 +74,47 @@ func (l *lane) wrap() bool {
 	return true
 }
 
+// A Turn is where a rotation stands after some delivery. It is 0 in a view that is not fair.
+type Turn uint64
+
 // rotate follows the delivery of an item.
-func (l *lane) rotate(it rank.Item) {
-	const mostRemembered = 4096
-	r, known := l.rotation, &l.view.backlog.rotations
+func (l *lane) rotate(it rank.Item) Turn {
+	r := l.rotation
 	if r == nil {
-		return
+		return 0
 	}
 	var buffer [64]byte
 	r.next = binary.BigEndian.Uint64(it.AppendKey(buffer[:0])[len(l.partition):]) + 1
+	l.view.backlog.rotations.remember(r)
+	l.rewind()
+	return Turn(r.next)
+}
+
+func (known *rotations) remember(r *rotation) {
+	const mostRemembered = 4096
 	if known.bySelection == nil || len(known.bySelection) > mostRemembered {
 		known.bySelection = map[uint64]uint64{}
 	}
 	known.bySelection[r.selection], known.latest = r.next, r.next
-	l.rewind()
+}
+
+// Use notes that the consumer has made use of a delivery, and not only prefetched it.
+func (k *Consumer) Use(t Turn) { k.usedTurn = t }
+
+func (k *Consumer) noteTurn(t Turn) {
+	k.latestTurn = t
+	if k.usedTurn == 0 { // or one that uses nothing would get the same key each time
+		k.usedTurn = t
+	}
+}
+
+// returnTurns lets the next lane go on after the last message that a leaving consumer used.
+// Otherwise one that prefetches whole rounds and takes one message would always get the same key.
+func (k *Consumer) returnTurns() {
+	if l := k.lane; l.rotation != nil && l.members == 1 && k.usedTurn != k.latestTurn {
+		l.rotation.next = uint64(k.usedTurn)
+		l.view.backlog.rotations.remember(l.rotation)
+	}
 }
 
 // noteFairArrival goes back for an item that has arrived among refused ones that the lane has passed.

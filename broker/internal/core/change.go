@@ -179,6 +179,7 @@ func (ch *change) apply() (newSlot uint32) {
 		ch.delivery.conclude()
 	}
 	if ch.acknowledged {
+		ch.delivery.use()
 		q.count(Acknowledged)
 	}
 	if ch.died {

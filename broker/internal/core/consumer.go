@@ -39,6 +39,7 @@ type Consumer struct {
 
 	want      int
 	pulling   bool
+	ranDry    bool // since its drain began; by its next pull, a query with NOW() may be searching again
 	outbox    []*Delivery
 	unsettled int       // against max_unsettled
 	holding   int       // the same, and those pledged to a transaction
@@ -124,11 +125,12 @@ func (k *Consumer) Pull(dst []*Delivery, want int, drain bool) (_ []*Delivery, d
 	k.outbox = slices.Delete(k.outbox, 0, n)
 	delete(q.draining, k)
 	switch waits := drain && k.want > 0; {
-	case waits && k.exhausted():
+	case waits && (k.ranDry || k.exhausted()):
 		dry, k.want = true, 0
 	case waits:
 		q.draining[k] = struct{}{}
 	}
+	k.ranDry = false
 	if !k.browsing { // a browser cannot go back, so it keeps what it has seen for later credit
 		k.emptyOutbox()
 	}
@@ -152,7 +154,7 @@ func (q *queue) dispatch(mostSteps int) (steps int) {
 	for ; steps < mostSteps && q.backlog.NeedsDispatch(); steps++ {
 		switch step := q.backlog.Dispatch(q.core.now); step.Action {
 		case backlog.Deliver:
-			step.To.Owner.(*Consumer).deliver(step.Slot, step.Isolated)
+			step.To.Owner.(*Consumer).deliver(step)
 		case backlog.Expire:
 			const weight = 4
 			q.expire(step.Slot)
@@ -167,14 +169,15 @@ func (q *queue) dispatch(mostSteps int) (steps int) {
 	return steps
 }
 
-func (k *Consumer) deliver(slot uint32, isolated bool) {
-	d := k.newDelivery(slot)
+func (k *Consumer) deliver(step backlog.Step) {
+	d := k.newDelivery(step.Slot)
+	d.turn = step.Turn
 	k.outbox = append(k.outbox, d)
 	k.want--
 	if !k.browsing {
 		d.setCounted(true)
 		d.register()
-		k.beginHold(d, isolated)
+		k.beginHold(d, step.Isolated)
 	}
 	k.updateDemand()
 	if len(k.outbox) == 1 && !k.pulling {
@@ -197,6 +200,7 @@ func (q *queue) wakeDrained() {
 	for k := range q.draining {
 		if k.exhausted() {
 			delete(q.draining, k)
+			k.ranDry = true
 			k.wake()
 		}
 	}

@@ -28,6 +28,7 @@ type Delivery struct {
 	failures    uint32
 	size        uint32
 	first, dead bool
+	turn        backlog.Turn
 
 	hold
 	txn      uint64 // the id of the transaction that it is pledged to
@@ -53,6 +54,9 @@ func (d *Delivery) Arrival() uint64 { return d.ref.Seq }
 
 // held reports whether the delivery still has a message to decide on.
 func (d *Delivery) held() bool { return !d.done && !d.consumer.queue.deleted }
+
+// use notes for fair_by that the message was more than prefetched.
+func (d *Delivery) use() { d.consumer.place.Use(d.turn) }
 
 // conclude ends the delivery. The caller deals with its message.
 func (d *Delivery) conclude() {

@@ -321,6 +321,21 @@ func TestWaitingForTheTime(t *testing.T) {
 	arrives(2, 3*time.Hour-time.Minute) // beyond the first forecast
 }
 
+func TestADrainIsAnsweredThoughTheTimeMovesOn(t *testing.T) {
+	d := &depot{rig: newRig(t, tripQueue(""))}
+	d.fill(30_000, func(n int) *draft { return (&trip{id: n, due: d.now() + time.Hour.Milliseconds()}).draft() })
+	k := d.attach(at("q").where("CAST(EPOCH(NOW()) - EPOCH(due) AS INTEGER) > 60")) // which no box can rule out
+	d.AwaitIdle()
+	if _, dry, err := k.Pull(nil, 1, true); dry || err != nil {
+		t.Fatalf("the search took one slice, or failed: %v", err)
+	}
+	await(t, k.woken, "the end of the search")
+	d.clock.advance(time.Second)
+	if _, dry, err := k.Pull(nil, 1, true); !dry || err != nil {
+		t.Errorf("the drain is still open: %v", err)
+	}
+}
+
 func TestOnlyConsumersReadTheClock(t *testing.T) {
 	r := newRig(t, jobQueue(""))
 	for _, clause := range []string{"ACCEPT Job PRIORITY EPOCH(NOW())", "SET group_by = NOW()", "SET fair_by = NOW()"} {
@@ -376,6 +391,28 @@ func TestFairBy(t *testing.T) {
 			r.define(jobQueue(""))
 			k.take(1003, 1002)
 		})
+	}
+}
+
+func TestFairByCountsNoTurnForAPrefetch(t *testing.T) {
+	const keys = 4
+	for _, used := range []int{1, 2} {
+		r := newRig(t, jobQueue("SET fair_by = key;"))
+		r.fill(40, func(n int) *draft { return keyed(n, fmt.Sprint("tenant", n%keys)) })
+		served := map[int]bool{}
+		for range keys / used {
+			k := r.attach(at("q"))
+			deliveries := k.drain(2 * keys)
+			for _, seen := range r.read(deliveries[:used]) {
+				served[seen.id%keys] = true
+			}
+			r.decide(core.Accepted, deliveries[:used]...)
+			k.close()
+			r.decide(core.Released, deliveries[used:]...)
+		}
+		if len(served) != keys {
+			t.Errorf("taking %d at a time served only the keys %v", used, served)
+		}
 	}
 }
 

@@ -61,6 +61,7 @@ func (t *Txn) listPledge(d *Delivery) {
 	k := d.consumer
 	s := t.share(shareKey{k.queue.node.name, k.viewName(), k.queue.subscriptionID()})
 	d.txn = t.listing.id
+	d.use()
 	s.Holding++
 	if len(s.Held) < listedHolds {
 		s.Held = append(s.Held, d.describeHold())

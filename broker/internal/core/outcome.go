@@ -99,6 +99,7 @@ func (d *Delivery) settle(o Outcome) {
 	}
 	switch q := d.consumer.queue; o.Verdict {
 	case Accepted:
+		d.use()
 		d.conclude()
 		q.count(Acknowledged)
 		q.remove(d.ref.Slot)

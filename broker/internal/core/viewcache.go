@@ -120,7 +120,11 @@ func (vc *viewCache) shed() {
 			return
 		}
 		largest.unshare()
-		largest.fail(fault.Errorf(fault.Exhausted, "this SP/OF pair takes the views past their limit of %d bytes (--max-view-memory)", limit))
+		cause := "this SP/OF pair"
+		if largest.spec.Fair != nil {
+			cause = "this order, with the queue's fair_by,"
+		}
+		largest.fail(fault.Errorf(fault.Exhausted, "%s takes the views past their limit of %d bytes (--max-view-memory)", cause, limit))
 	}
 }
 
