@@ -51,7 +51,7 @@ func readFixture(t *testing.T, folder, name string) []byte {
 func copyFixture(t *testing.T, folder string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for _, name := range []string{"jpmq.db.gz", "jpmq.wal.gz", "users.json"} {
+	for _, name := range []string{"jpmq.db.gz", "jpmq.wal.gz", "jpmq.cluster", "users.json"} {
 		if _, err := os.Stat(filepath.Join(folder, name)); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

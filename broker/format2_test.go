@@ -8,6 +8,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/jpmq/jpmq/broker"
+	"github.com/jpmq/jpmq/internal/clustertest"
 )
 
 // format2 holds a backup, and a data folder as a kill would leave it. The folder has two
@@ -41,4 +42,18 @@ func wantFormat2(t *testing.T, b *broker.Broker) *client {
 	c.take("orders.*.dead?sp=@dead_from = 'orders.*'", "paris")
 	c.expect(c.receiver("orders.*", durably()), "austin")
 	return c
+}
+
+// The folder is that of a cluster of one, killed after two sends and one receive.
+func TestANodeOfFormat2Leads(t *testing.T) {
+	b := start(t, broker.Config{
+		DataDir: copyFixture(t, "testdata/format2node"),
+		Cluster: broker.ClusterConfig{Node: "a", Peers: []string{"a=127.0.0.1:7671"}, PeerListen: clustertest.FreeAddress(t)},
+	})
+	c := dial(t, b.URL(), nil)
+	m, err := c.receiver("q", nil).Receive(c.ctx, nil)
+	ok(t, err)
+	if got := string(m.GetData()); got != `{"n":2}` {
+		t.Errorf("the first message is %q", got)
+	}
 }
