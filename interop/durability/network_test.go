@@ -29,9 +29,8 @@ type route struct{ from, to string }
 type cut uint8
 
 const (
-	whole cut = iota
 	// stalled holds the bytes that go this way until it heals, as lost packets do.
-	stalled
+	stalled cut = iota + 1
 	// rejected ends the connections that were opened this way, as a firewall does.
 	rejected
 )
