@@ -176,7 +176,7 @@ func enqueue(t *testing.T, c cluster, queue string, body any) {
 	ctx, cancel := context.WithTimeout(t.Context(), *patience)
 	defer cancel()
 	for {
-		conn, err := helper.Dial(ctx, c.urls()...)
+		conn, err := helper.Config{URLs: c.urls(), Create: true}.Dial(ctx)
 		if err == nil {
 			err = conn.Enqueue(ctx, queue, body)
 			conn.Close()
@@ -196,7 +196,7 @@ func testHelperFailover(t *testing.T, c cluster, fail func()) {
 	ctx, cancel := context.WithTimeout(t.Context(), *patience)
 	defer cancel()
 	queue := strings.ReplaceAll(t.Name(), "/", ".")
-	conn, err := helper.Config{URLs: c.urls(), Options: &amqp.ConnOptions{IdleTimeout: 5 * time.Second}}.Dial(ctx)
+	conn, err := helper.Config{URLs: c.urls(), Create: true, Options: &amqp.ConnOptions{IdleTimeout: 5 * time.Second}}.Dial(ctx)
 	if err != nil {
 		t.Fatal(err)
 	}

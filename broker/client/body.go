@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"unicode/utf8"
 
 	"github.com/Azure/go-amqp"
 )
@@ -15,8 +16,26 @@ type (
 	decoder interface{ FromMessage(*amqp.Message) error }
 )
 
-// encode returns a message that the caller may change at its top level.
-func encode(body any) (amqp.Message, error) {
+// encode returns a message that can be sent to an address, and that the caller may change at its top level.
+func encode(address string, body any) (amqp.Message, error) {
+	m, err := toMessage(body)
+	if err != nil {
+		return m, err
+	}
+	if !utf8.ValidString(address) {
+		return m, fmt.Errorf("%w: the address %q is not UTF-8", ErrInvalid, address)
+	}
+	var c converter
+	if c.message(&m); c.err != nil {
+		return m, c.err
+	}
+	withoutData := m // which cannot fail, and may be large
+	withoutData.Data = nil
+	_, err = encodedSize("the message", &withoutData)
+	return m, err
+}
+
+func toMessage(body any) (amqp.Message, error) {
 	v := reflect.ValueOf(body)
 	if body == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return amqp.Message{}, fmt.Errorf("%w: the body is nil", ErrInvalid)

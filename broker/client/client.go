@@ -20,6 +20,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,11 @@ type Config struct {
 	URLs []string
 	// Options, if set, are those of each connection, such as its TLS configuration.
 	Options *amqp.ConnOptions
+	// Credentials, if set, is asked before each connection, so it can give a fresh token as the
+	// password. The URLs must then hold no user.
+	Credentials func(ctx context.Context) (user, password string, err error)
+	// Create lets an unknown name become an untyped queue. Without it, such a name gives [ErrNotFound].
+	Create bool
 	// Timeout is how long one URL gets to answer, and the broker to let go of a link. The default is 10 s.
 	Timeout time.Duration
 }
@@ -60,6 +66,7 @@ type connection struct {
 	*amqp.Conn
 	session *amqp.Session
 	relay   atomic.Pointer[amqp.Sender]
+	creates bool // queues, by first use
 }
 
 // Dial connects to the first of some URLs that answers.
@@ -81,6 +88,9 @@ func (cfg Config) Dial(ctx context.Context) (*Client, error) {
 		u, err := url.Parse(text)
 		if err != nil || u.Host == "" || u.Scheme != "amqp" && u.Scheme != "amqps" {
 			return nil, fmt.Errorf("jpmq: URL %d is not of the form amqp://HOST:PORT or amqps://HOST:PORT", i+1)
+		}
+		if u.User != nil && cfg.Credentials != nil {
+			return nil, fmt.Errorf("jpmq: URL %d holds a user, and Credentials is set too", i+1)
 		}
 		c.hosts = append(c.hosts, u.Host)
 	}
@@ -111,21 +121,32 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	defer cancel()
 	defer context.AfterFunc(c.closed, cancel)()
 
-	const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		conn, err := c.redial(ctx)
-		if !errors.Is(err, ErrUnavailable) {
+		// A limit may still count the connection that was lost.
+		if !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrLimit) {
 			return conn, err
 		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
-			if c.closed.Err() != nil {
-				return nil, ErrClosed
-			}
-			return nil, fmt.Errorf("%w: %w", err, ctx.Err())
+		if err := c.wait(ctx, pause, err); err != nil {
+			return nil, err
 		}
 	}
+}
+
+const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
+
+// wait pauses before another try. If there will be none, it returns why the last one failed.
+func (c *Client) wait(ctx context.Context, pause time.Duration, failure error) error {
+	select {
+	case <-time.After(pause/2 + rand.N(pause/2)):
+		return nil
+	case <-ctx.Done():
+	case <-c.closed.Done():
+	}
+	if c.closed.Err() != nil {
+		return ErrClosed
+	}
+	return fmt.Errorf("%w: %w", failure, ctx.Err())
 }
 
 // redial is dialEach, unless another call has connected meanwhile.
@@ -156,10 +177,14 @@ func (c *Client) dialEach(ctx context.Context) (*connection, error) {
 			c.current.Store(conn)
 			return conn, nil
 		}
-		if refusesLogin(err) {
-			return nil, fmt.Errorf("%w: %s: %w", ErrUnauthorized, host, err)
+		err = fmt.Errorf("%s: %w", host, explainDial(err))
+		if errors.Is(err, ErrUnauthorized) {
+			return nil, err
 		}
-		causes = append(causes, fmt.Errorf("%s: %w", host, err))
+		causes = append(causes, err)
+	}
+	if i := slices.IndexFunc(causes, func(err error) bool { return errors.Is(err, ErrLimit) }); i >= 0 {
+		return nil, causes[i]
 	}
 	return nil, fmt.Errorf("%w: %w", ErrUnavailable, errors.Join(causes...))
 }
@@ -167,11 +192,22 @@ func (c *Client) dialEach(ctx context.Context) (*connection, error) {
 func (c *Client) dial(ctx context.Context, url string) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.cfg.Timeout)
 	defer cancel()
-	opened, err := amqp.Dial(ctx, url, c.cfg.Options)
+	var options amqp.ConnOptions
+	if c.cfg.Options != nil {
+		options = *c.cfg.Options
+	}
+	if c.cfg.Credentials != nil {
+		user, password, err := c.cfg.Credentials(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("getting the credentials: %w", err)
+		}
+		options.SASLType = amqp.SASLTypePlain(cmp.Or(user, "token"), password)
+	}
+	opened, err := amqp.Dial(ctx, url, &options)
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{Conn: opened}
+	conn := &connection{Conn: opened, creates: c.cfg.Create}
 	conn.session, err = opened.NewSession(ctx, nil)
 	if err == nil {
 		_, err = conn.sender(ctx)

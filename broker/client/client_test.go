@@ -158,8 +158,8 @@ func TestBodies(t *testing.T) {
 func TestKindsOfError(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	ok(t, broker.AddUser(dir, "ann", "secret", broker.Rights{Send: []string{"jobs", "done"}, Receive: []string{"*"}}))
-	b := startBroker(t, broker.Config{DataDir: dir, NoAutoCreate: true, Limits: broker.Limits{MessageSize: 1000}})
+	ok(t, broker.AddUser(dir, "ann", "secret", broker.Rights{Send: []string{"jobs", "done"}, Receive: []string{"*"}, Define: []string{"*"}}))
+	b := startBroker(t, broker.Config{DataDir: dir, Limits: broker.Limits{MessageSize: 1000}})
 	as := func(login string) string { return strings.Replace(b.URL(), "//", "//"+login, 1) }
 	u := dial(t, as("ann:secret@"))
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"sync/atomic"
 
 	"github.com/Azure/go-amqp"
@@ -16,20 +17,44 @@ type Query struct {
 	SP    string // which messages
 	OF    string // in what order; by default by priority
 	// Params are the values of the $names in the SP and the OF. They are never read as expressions.
+	// Each is a number, a string, a bool, a time.Time or nil. A named type counts as its underlying one.
 	Params map[string]any
 }
 
-func (q Query) linkProperties() map[string]any {
-	properties := map[string]any{}
+const (
+	createProperty = "jpmq:create"
+	// largestQuery leaves room for the rest of an attach in the broker's frame of 128 KiB.
+	largestQuery = 127 << 10
+	// longestReason is more than the broker keeps.
+	longestReason = 1000
+)
+
+// linkProperties checks that the query can be sent.
+func (q Query) linkProperties(create bool) (map[string]any, error) {
+	properties := map[string]any{createProperty: create}
 	for key, text := range map[string]string{"jpmq:type": q.Type, "jpmq:sp": q.SP, "jpmq:of": q.OF} {
 		if text != "" {
 			properties[key] = text
 		}
 	}
-	if len(q.Params) > 0 {
-		properties["jpmq:params"] = q.Params
+	var c converter
+	params := convertMap(&c, q.Params)
+	if c.err != nil {
+		return nil, c.err
 	}
-	return properties
+	for name, value := range params {
+		if _, err := encodedSize("the parameter $"+name, &amqp.Message{Value: value}); err != nil {
+			return nil, err
+		}
+	}
+	if len(params) > 0 {
+		properties["jpmq:params"] = params
+	}
+	size, err := encodedSize("the query", &amqp.Message{Value: []any{q.Queue, properties}})
+	if size > largestQuery {
+		return nil, fmt.Errorf("%w: the query has %d bytes; the limit is %d", ErrLimit, size, largestQuery)
+	}
+	return properties, err
 }
 
 // A Delivery is a message that nobody else gets until it is settled, or the connection is lost.
@@ -50,20 +75,28 @@ type Delivery struct {
 //
 // Each call has a link of its own and prefetches nothing, so it gets what is best at that moment.
 func (c *Client) Dequeue(ctx context.Context, q Query, into any) (*Delivery, error) {
-	for {
+	properties, err := q.linkProperties(c.cfg.Create)
+	if err != nil {
+		return nil, err
+	}
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		conn, err := c.connect(ctx)
 		if err != nil {
 			return nil, err
 		}
-		d, err := c.dequeueOn(ctx, conn, q, into)
+		d, err := c.dequeueOn(ctx, conn, q.Queue, properties, into)
 		if !conn.lost(err) {
 			return d, explain(err)
+		}
+		// This very call may be what ends each connection.
+		if err := c.wait(ctx, pause, fmt.Errorf("%w: %w", ErrUnavailable, withoutKind(err))); err != nil {
+			return nil, err
 		}
 	}
 }
 
-func (c *Client) dequeueOn(ctx context.Context, conn *connection, q Query, into any) (*Delivery, error) {
-	link, err := conn.session.NewReceiver(ctx, q.Queue, &amqp.ReceiverOptions{Credit: -1, Properties: q.linkProperties()})
+func (c *Client) dequeueOn(ctx context.Context, conn *connection, queue string, properties map[string]any, into any) (*Delivery, error) {
+	link, err := conn.session.NewReceiver(ctx, queue, &amqp.ReceiverOptions{Credit: -1, Properties: properties})
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +144,7 @@ func (d *Delivery) Fail(ctx context.Context) error {
 
 // Reject makes the message a dead letter.
 func (d *Delivery) Reject(ctx context.Context, reason string) error {
+	reason = strings.ToValidUTF8(reason[:min(len(reason), longestReason)], "\uFFFD")
 	return d.settle(ctx, func(ctx context.Context, m *amqp.Message) error {
 		return d.link.RejectMessage(ctx, m, &amqp.Error{Condition: "app:rejected", Description: reason})
 	})

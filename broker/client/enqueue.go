@@ -13,7 +13,7 @@ import (
 // The body is a struct from jpmq gen go, an *amqp.Message, a string or a []byte, each sent as
 // it is, or else any value to send as JSON. The message's to field is set to the address.
 func (c *Client) Enqueue(ctx context.Context, address string, body any) error {
-	m, err := encode(body)
+	m, err := encode(address, body)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (conn *connection) sender(ctx context.Context) (*amqp.Sender, error) {
 		if relay := conn.relay.Load(); relay != nil {
 			return relay, nil
 		}
-		relay, err := conn.session.NewSender(ctx, "", nil)
+		relay, err := conn.session.NewSender(ctx, "", &amqp.SenderOptions{Properties: map[string]any{createProperty: conn.creates}})
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/Azure/go-amqp"
@@ -23,8 +24,8 @@ var (
 	ErrRolledBack = errors.New("jpmq: the transaction was rolled back")
 	// ErrInDoubt means that no answer came, so the broker may or may not have done what was asked.
 	ErrInDoubt = errors.New("jpmq: the outcome is unknown")
-	// ErrUnavailable means that no URL answered, so nothing was done.
-	ErrUnavailable = errors.New("jpmq: no broker answers")
+	// ErrUnavailable means that no URL gave a connection, so nothing was done.
+	ErrUnavailable = errors.New("jpmq: cannot connect")
 	// ErrClosed is a call on a closed client, a settled delivery or a transaction that has ended.
 	ErrClosed = errors.New("jpmq: closed")
 )
@@ -33,6 +34,9 @@ var (
 type Error struct {
 	Condition   amqp.ErrCond
 	Description string
+	// NoRoom says that a queue or the store is full, so the same call may work later.
+	// The error then matches [ErrLimit] too.
+	NoRoom bool
 }
 
 func (e *Error) Error() string { return "jpmq: " + e.Description }
@@ -51,12 +55,14 @@ var kinds = map[amqp.ErrCond]error{
 }
 
 // Is implements [errors.Is].
-func (e *Error) Is(kind error) bool { return kinds[e.Condition] == kind }
+func (e *Error) Is(kind error) bool {
+	return kinds[e.Condition] == kind || e.NoRoom && kind == ErrLimit
+}
 
 // explain returns the broker's reason for an error, if it gave one.
 func explain(err error) error {
 	if reason, ok := errors.AsType[*amqp.Error](err); ok {
-		return &Error{reason.Condition, reason.Description}
+		return &Error{reason.Condition, reason.Description, reason.Info["jpmq:no-room"] == true}
 	}
 	return err
 }
@@ -76,7 +82,18 @@ func withoutKind(cause error) error {
 	return cause
 }
 
-// refusesLogin reports whether dialing again is of no use. go-amqp gives a SASL outcome only as text.
-func refusesLogin(err error) bool {
-	return errors.Is(explain(err), ErrUnauthorized) || strings.Contains(err.Error(), "auth failed with code 0x1")
+// explainDial is explain for a failed dial. go-amqp gives a SASL outcome only as text.
+func explainDial(err error) error {
+	switch text := err.Error(); {
+	case strings.Contains(text, "auth failed with code 0x1"):
+		return fmt.Errorf("%w: the user name or password is wrong, or the token is expired or not for this broker", ErrUnauthorized)
+	case strings.Contains(text, "auth failed with code 0x4"):
+		return errors.New("the broker cannot check the login now: its identity provider does not answer, or too many logins from this host have failed")
+	}
+	return explain(err)
+}
+
+func lacksRoom(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.NoRoom
 }

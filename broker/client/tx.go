@@ -20,13 +20,16 @@ type Tx struct {
 	sends  int
 	taken  []*Delivery
 	err    error // which keeps it from committing
+	// blameless says that the broker lacked the room for a step, which is no message's fault.
+	blameless bool
 }
 
 // Transact calls work once, and commits what that has enqueued and dequeued: all of it or none.
 // A delivery that work releases, fails or rejects is settled at once, and is no part of that.
 //
 // If work returns an error or panics, or an Enqueue failed, nothing is sent, and the dequeued
-// messages go back as failed deliveries. If ctx has ended, no failure is counted.
+// messages go back as failed deliveries. No failure is counted if ctx has ended, or if the
+// broker lacked room: see [Error.NoRoom].
 // Only after [ErrInDoubt] can the transaction have taken effect despite an error.
 func (c *Client) Transact(ctx context.Context, work func(tx *Tx) error) error {
 	tx := &Tx{client: c}
@@ -37,6 +40,7 @@ func (c *Client) Transact(ctx context.Context, work func(tx *Tx) error) error {
 		err = tx.commit(ctx)
 	}
 	committed = err == nil
+	tx.blameless = tx.blameless || lacksRoom(tx.err) || lacksRoom(err)
 	return err
 }
 
@@ -48,18 +52,42 @@ func (tx *Tx) Dequeue(ctx context.Context, q Query, into any) (d *Delivery, err 
 	case tx.conn == nil:
 		d, err = tx.client.Dequeue(ctx, q, into)
 	default:
-		d, err = tx.client.dequeueOn(ctx, tx.conn, q, into)
-		if tx.conn.lost(err) {
-			tx.err = rolledBack(err)
-			return nil, tx.err
-		}
+		d, err = tx.dequeueAgain(ctx, q, into)
 	}
 	if err != nil {
-		return nil, explain(err)
+		tx.blameless = tx.blameless || errors.Is(err, ErrLimit)
+		return nil, err
+	}
+	tx.conn = d.conn
+	if tx.err = tx.hold(ctx, d); tx.err != nil {
+		_ = d.Release(ctx) // work has not seen it; tx.err is the error that matters
+		return nil, tx.err
 	}
 	d.inTx = true
-	tx.conn, tx.taken = d.conn, append(tx.taken, d)
+	tx.taken = append(tx.taken, d)
 	return d, nil
+}
+
+// dequeueAgain keeps to the transaction's connection.
+func (tx *Tx) dequeueAgain(ctx context.Context, q Query, into any) (*Delivery, error) {
+	properties, err := q.linkProperties(tx.conn.creates)
+	if err != nil {
+		return nil, err
+	}
+	d, err := tx.client.dequeueOn(ctx, tx.conn, q.Queue, properties, into)
+	if tx.conn.lost(err) {
+		tx.err = rolledBack(err)
+		return nil, tx.err
+	}
+	return d, explain(err)
+}
+
+// hold tells the broker that a delivery is the transaction's, for its timeout and its operators.
+func (tx *Tx) hold(ctx context.Context, d *Delivery) error {
+	if err := tx.begin(ctx); err != nil {
+		return err
+	}
+	return beforeCommit(tx.control(ctx, "hold", []any{d.Message.DeliveryTag}))
 }
 
 // Enqueue is [Client.Enqueue] for a message that the commit stores.
@@ -71,7 +99,7 @@ func (tx *Tx) Enqueue(ctx context.Context, address string, body any) error {
 }
 
 func (tx *Tx) stage(ctx context.Context, address string, body any) error {
-	m, err := encode(body)
+	m, err := encode(address, body)
 	if err != nil {
 		return err
 	}
@@ -130,7 +158,7 @@ func (tx *Tx) end(ctx context.Context, committed bool) {
 		switch {
 		case committed:
 			_ = d.Accept(ctx)
-		case ctx.Err() != nil:
+		case ctx.Err() != nil, tx.blameless:
 			_ = d.Release(ctx)
 		default:
 			_ = d.Fail(ctx)

@@ -57,14 +57,27 @@ func (t *Txn) share(key shareKey) *TxnShare {
 
 func (t *Txn) listSend(s *Send) { t.share(shareKey{node: s.producer.node.name}).Sends++ }
 
+func (k *Consumer) shareKey() shareKey {
+	return shareKey{k.queue.node.name, k.viewName(), k.queue.subscriptionID()}
+}
+
 func (t *Txn) listPledge(d *Delivery) {
-	k := d.consumer
-	s := t.share(shareKey{k.queue.node.name, k.viewName(), k.queue.subscriptionID()})
+	s := t.share(d.consumer.shareKey())
 	d.txn = t.listing.id
 	d.use()
 	s.Holding++
 	if len(s.Held) < listedHolds {
 		s.Held = append(s.Held, d.describeHold())
+	}
+}
+
+func (t *Txn) unlistPledge(d *Delivery) {
+	key := d.consumer.shareKey()
+	s := t.share(key)
+	s.Holding--
+	s.Held = slices.DeleteFunc(slices.Clone(s.Held), func(h Hold) bool { return h.Message == d.ref.Seq })
+	if s.Holding+s.Sends == 0 {
+		delete(t.listing.shares, key)
 	}
 }
 
@@ -114,7 +127,7 @@ func (c *Core) Transactions(by *access.Client) []TxnStatus {
 func (t *Txn) status() TxnStatus {
 	s := TxnStatus{ID: t.listing.id, Name: t.Name, Client: t.conn.client, Since: t.listing.since}
 	for _, share := range t.listing.shares {
-		s.Shares = append(s.Shares, *share) // Held only grows, so this part of it never changes
+		s.Shares = append(s.Shares, *share) // Held grows or is replaced, so this part of it never changes
 	}
 	return s
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/jpmq/jpmq/amqp/message"
@@ -229,13 +230,13 @@ func (s *Send) reserve() error {
 func (t *target) checkRoom() error {
 	q, c := t.queue, t.queue.core
 	if limit := c.cfg.Limits.StagedBytes; q.temporary && c.inTemporaries+memoryOf(t.Entry.Size) > limit {
-		return fault.Errorf(fault.Exhausted, "temporary queues would hold more than %d bytes together (--max-pending-bytes)", limit)
+		return fault.NoRoom(fmt.Errorf("temporary queues would hold more than %d bytes together (--max-pending-bytes)", limit))
 	}
 	if _, repeat := t.repeats(); repeat || t.Entry.Flags&record.Dead != 0 { // dead letters pass every limit
 		return nil
 	}
 	if err := q.backlog.CheckRoom(&t.Entry); err != nil {
-		return fault.Errorf(fault.Exhausted, "%s is full: %w", q, err)
+		return fault.NoRoom(fmt.Errorf("%s is full: %w", q, err))
 	}
 	return nil
 }

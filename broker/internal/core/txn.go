@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/auth"
@@ -57,7 +58,7 @@ func (t *Txn) stage(s *Send) error {
 	s.findTargets()
 	if c.staged+s.memory() > limits.StagedBytes {
 		// Slowing this sender instead could stall the very commits that make room.
-		return fault.Errorf(fault.Exhausted, "open transactions would stage more than %d bytes together (--max-pending-bytes)", limits.StagedBytes)
+		return fault.NoRoom(fmt.Errorf("open transactions would stage more than %d bytes together (--max-pending-bytes)", limits.StagedBytes))
 	}
 	if err := s.reserve(); err != nil {
 		return err
@@ -95,6 +96,9 @@ func (t *Txn) Doom(cause error) {
 	}
 }
 
+// Doomed returns why the transaction is rollback-only, if it is.
+func (t *Txn) Doomed() error { return t.doomed }
+
 // Pledge says that the commit will settle d, which frees its max_unsettled place.
 func (t *Txn) Pledge(d *Delivery) {
 	c := t.conn.core
@@ -104,6 +108,18 @@ func (t *Txn) Pledge(d *Delivery) {
 		d.setCounted(false)
 		t.listPledge(d)
 		t.pledged = append(t.pledged, d)
+	}
+}
+
+// Unpledge takes back a Pledge.
+func (t *Txn) Unpledge(d *Delivery) {
+	c := t.conn.core
+	c.lock()
+	defer c.unlock()
+	if i := slices.Index(t.pledged, d); i >= 0 {
+		t.pledged = slices.Delete(t.pledged, i, i+1)
+		t.unlistPledge(d)
+		unpledge([]*Delivery{d})
 	}
 }
 

@@ -51,6 +51,19 @@ func CodeOf(err error) Code {
 	return Invalid
 }
 
+type noRoom struct{ error }
+
+func (e noRoom) Unwrap() error { return e.error }
+
+// NoRoom makes an error Exhausted, by something that fills up and empties again.
+func NoRoom(err error) error { return Wrap(Exhausted, noRoom{err}) }
+
+// IsNoRoom reports whether an error comes from NoRoom, and so is no message's fault.
+func IsNoRoom(err error) bool {
+	_, found := errors.AsType[noRoom](err)
+	return found
+}
+
 // Clip shortens a client's text for an error or a log.
 func Clip(text string) string {
 	const most = 300

@@ -197,7 +197,7 @@ func Classify(err error) error {
 	case err == nil:
 		return nil
 	case IsFull(err):
-		return fault.Wrap(fault.Exhausted, err)
+		return fault.NoRoom(err)
 	default:
 		return fault.Wrap(fault.Internal, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/jpmq/jpmq/amqp"
+	"github.com/jpmq/jpmq/amqp/codec"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -46,7 +47,11 @@ func (c *conn) wireError(err error) *amqp.Error {
 	case *source.Error:
 		return &amqp.Error{Condition: amqp.InvalidField, Description: err.Clip(c.engine.DescriptionRoom(amqp.InvalidField))}
 	default:
-		return &amqp.Error{Condition: conditions[fault.CodeOf(err)], Description: err.Error()}
+		reason := &amqp.Error{Condition: conditions[fault.CodeOf(err)], Description: err.Error()}
+		if fault.IsNoRoom(err) {
+			reason.Info = codec.Map{{Key: codec.Symbol("jpmq:no-room"), Value: true}}
+		}
+		return reason
 	}
 }
 

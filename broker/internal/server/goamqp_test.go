@@ -148,7 +148,7 @@ func TestTransactionNamesArePrivateAndEndWithTheirLink(t *testing.T) {
 	check(t, c.send(txn, control("begin", "t", nil, nil)))
 	check(t, c.send(plain, staged("dropped")))
 	wantCondition(t, c.send(txn, control("begin", "t", nil, nil)), invalidField, "open already")
-	wantCondition(t, c.send(txn, control("end", "t", nil, nil)), invalidField, "begin, commit or rollback")
+	wantCondition(t, c.send(txn, control("end", "t", nil, nil)), invalidField, "begin, hold, commit or rollback")
 	wantCondition(t, c.send(txn, control("begin", "", nil, nil)), invalidField, "jpmq_txn")
 	wantCondition(t, other.send(other.sender("$txn"), control("commit", "t", 1, nil)), invalidField, "open")
 	wantCondition(t, other.send(other.sender("plain"), staged("m")), invalidField, "open")

@@ -33,6 +33,9 @@ func (h *held) dispose(ev *amqp.Event) {
 		c.detach(h.link.link, err)
 	case state.Transactional:
 		c.enlist(h, state, outcome)
+	case h.txn != nil && h.txn.parts[h].tentative:
+		h.txn.remove(h)
+		h.conclude(state, outcome)
 	case h.txn != nil:
 		if state.Kind.IsOutcome() {
 			h.txn.parts[h].otherwise = &part{state: state, outcome: outcome}

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/codec"
@@ -40,17 +41,25 @@ func (l *inLink) controlTxn(d *amqp.Delivery) {
 			t.core.Name, c.named[name] = name, t
 		}
 		l.answer(d, err)
-	case verb != "commit" && verb != "rollback":
-		l.answer(d, fmt.Errorf("the subject of a message to %s must be begin, commit or rollback, got %s", txnAddress, quote(verb)))
+	case verb != "hold" && verb != "commit" && verb != "rollback":
+		l.answer(d, fmt.Errorf("the subject of a message to %s must be begin, hold, commit or rollback, got %s", txnAddress, quote(verb)))
 	case t == nil:
 		l.answer(d, errNotOpen(name))
+	case verb == "hold" && t.expired != nil:
+		l.answer(d, t.expired)
+	case verb == "hold":
+		err := c.consume(t, m.Body(), true)
+		if err != nil {
+			t.core.Doom(err)
+		}
+		l.answer(d, err)
 	case verb == "rollback":
 		delete(c.named, name)
 		c.rollBack(t, true)
 		l.answer(d, nil)
 	default:
 		delete(c.named, name)
-		if err := errors.Join(t.checkSends(m), c.consume(t, m.Body())); err != nil {
+		if err := errors.Join(t.checkSends(m), c.consume(t, m.Body(), false), t.checkHolds()); err != nil {
 			t.core.Doom(err)
 		}
 		l.unstored++
@@ -97,9 +106,17 @@ func (t *txn) checkSends(m *message.Message) error {
 	return nil
 }
 
-// consume adds the deliveries whose tags a commit lists.
-func (c *conn) consume(t *txn, body message.Body) error {
-	const want = "the body of a commit must be a list or array of delivery tags"
+// checkHolds keeps a commit from consuming a delivery that it does not list.
+func (t *txn) checkHolds() error {
+	if slices.ContainsFunc(t.order, func(h *held) bool { return t.parts[h].tentative }) {
+		return errors.New("a hold named a delivery that the commit does not list; list it, or settle it first")
+	}
+	return nil
+}
+
+// consume adds the deliveries whose tags a commit lists or, tentatively, a hold.
+func (c *conn) consume(t *txn, body message.Body, tentative bool) error {
+	const want = "the body of a hold or a commit must be a list or array of delivery tags"
 	if body.Kind == message.BodyData {
 		if len(body.Data(nil)) > 0 {
 			return errors.New(want + ", got data sections")
@@ -123,6 +140,7 @@ func (c *conn) consume(t *txn, body message.Body) error {
 				return fmt.Errorf("this connection does not hold a delivery with the tag %.32x", tag.Bytes())
 			}
 			t.add(h, amqp.Accepted(), core.Outcome{Verdict: core.Accepted})
+			t.parts[h].tentative = tentative
 		}
 		if err := tags.Err(); err != nil {
 			return fmt.Errorf("%s: %w", want, err)

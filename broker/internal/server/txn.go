@@ -2,11 +2,13 @@ package server
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jpmq/jpmq/amqp"
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/fault"
 )
 
 // A txn is an open transaction of either form: declared through the standard
@@ -30,6 +32,8 @@ type part struct {
 	// otherwise is an outcome outside the transaction that came while the delivery was
 	// in it. It counts if the transaction fails.
 	otherwise *part
+	// tentative marks a delivery that a $txn hold has named and no commit has yet.
+	tentative bool
 }
 
 const txnAnnotation = "x-opt-jpmq-txn"
@@ -102,6 +106,17 @@ func (t *txn) add(h *held, state amqp.State, outcome core.Outcome) {
 	t.parts[h] = &part{state: state, outcome: outcome}
 }
 
+// remove takes back an add.
+func (t *txn) remove(h *held) {
+	t.core.Unpledge(h.delivery)
+	delete(t.parts, h)
+	t.order = slices.DeleteFunc(t.order, func(other *held) bool { return other == h })
+	h.txn = nil
+	if len(t.order) == 0 && t.sends == 0 {
+		t.stopTimeout()
+	}
+}
+
 // commit ends a transaction that is no longer listed as open, and calls reply when
 // its fate is on disk and its deliveries are dealt with.
 func (c *conn) commit(t *txn, reply func(error)) {
@@ -118,7 +133,7 @@ func (c *conn) commit(t *txn, reply func(error)) {
 				if err == nil {
 					t.settleParts()
 				} else {
-					c.returnParts(t, true)
+					c.returnParts(t, true, err)
 				}
 				reply(err)
 			})
@@ -146,12 +161,12 @@ func (t *txn) settleParts() {
 func (c *conn) rollBack(t *txn, orderly bool) {
 	t.stopTimeout()
 	c.withoutEngine(t.core.Rollback)
-	c.returnParts(t, orderly)
+	c.returnParts(t, orderly, t.core.Doomed())
 }
 
 // returnParts leaves the deliveries of a failed transaction with the client, if it
-// still has them.
-func (c *conn) returnParts(t *txn, orderly bool) {
+// still has them. cause is why the broker refused it, if it did.
+func (c *conn) returnParts(t *txn, orderly bool, cause error) {
 	for _, h := range t.order {
 		h.txn = nil
 		l, otherwise := h.link, t.parts[h].otherwise
@@ -160,7 +175,7 @@ func (c *conn) returnParts(t *txn, orderly bool) {
 			h.conclude(otherwise.state, otherwise.outcome)
 		case !h.wire.Settled() && !l.link.Ended():
 			// It stays with the client.
-		case c.sentAway():
+		case c.sentAway(), fault.IsNoRoom(cause):
 			h.takeBack(h.atEnd(true))
 		case !orderly || l.ended && !l.orderly:
 			h.takeBack(h.atEnd(false))

@@ -148,6 +148,36 @@ func TestRollbackReturnsSettledDeliveriesAtTheirOldRank(t *testing.T) {
 	}
 }
 
+func TestATransactionThatFindsNoRoomCountsNoFailure(t *testing.T) {
+	for name, address := range map[string]string{"a full queue": "tiny", "a full store": "archive"} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, func(s *settings) { s.StoreSize = 1 << 20 })
+			r.define("DEFINE QUEUE tiny; SET max_messages = 1; END;")
+			r.put("tiny", text("first"))
+			r.put("plain", text("a"))
+			for _, commits := range []bool{true, false} {
+				p := r.dial()
+				c := p.coordinator()
+				id := c.declare()
+				p.receiver("plain", sourceWith(fields{sourceDefault: failed})).next().settle(inTxn(id, accepted)) // as Qpid JMS does
+				l := p.sender(address)
+				for range 40 {
+					l.send(bulky(60_000), joining(id))
+				}
+				switch {
+				case commits:
+					wantRejected(t, c.send(commitOf(id)), rolledBack, "full")
+				case address == "tiny":
+					c.put(rollbackOf(id))
+				default:
+					return // a store refuses only at the commit
+				}
+				want(t, "delivery-count", r.wantWaiting("plain", "a")[0].count(), 0)
+			}
+		})
+	}
+}
+
 func TestRollbackLeavesUnsettledDeliveriesWithTheClient(t *testing.T) {
 	r := start(t)
 	r.put("plain", text("a"))

@@ -68,7 +68,7 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func TestTheGoHelper(t *testing.T) {
-	c := must(client.Dial(t.Context(), url))
+	c := must(client.Config{URLs: []string{url}, Create: true}.Dial(t.Context()))
 	defer c.Close()
 	sent := Order{ID: "7", ShipTo: new("Graz"), Lines: []OrderLine{{Price: 9.8}}}
 	for _, body := range []any{sent, &sent} {
