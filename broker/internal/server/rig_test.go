@@ -55,7 +55,8 @@ type rig struct {
 
 type settings struct {
 	server.Config
-	core core.Config
+	core       core.Config
+	storeLimit int64
 }
 
 // start runs a parallel test's broker, with the usual definitions.
@@ -63,11 +64,11 @@ func start(t *testing.T, adjust ...func(*settings)) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{t: t, dir: t.TempDir(), settings: settings{
-		server.Config{
+		Config: server.Config{
 			MessageSize: 64 << 20, PendingBytes: 1 << 30, Connections: 1000, Links: 1000,
 			HandshakeTimeout: patience, IdleTimeout: 2 * patience,
 		},
-		core.Config{Clock: core.SystemClock{}, Limits: core.Limits{
+		core: core.Config{Clock: core.SystemClock{}, Limits: core.Limits{
 			Depth: 128, ExpressionSize: 64 << 10, DefinitionSize: 4 << 20, Steps: 1e7, Views: 1000,
 			ViewMemory: 1 << 30, TransactionSize: 256 << 20, StagedBytes: 1 << 30,
 		}},
@@ -88,7 +89,7 @@ func (r *rig) open() {
 	cfg.SpoolDir = cmp.Or(cfg.SpoolDir, r.dir)
 	cfg.core.Log = cfg.Log
 	cfg.core.OpenLog = func(replay journal.Replay) (_ journal.Log, err error) {
-		store.Store, err = persist.Open(r.dir, persist.Options{OnCommit: func(int, time.Duration) { store.syncs.Add(1) }}, replay)
+		store.Store, err = persist.Open(r.dir, persist.Options{MaxSize: cfg.storeLimit, OnCommit: func(int, time.Duration) { store.syncs.Add(1) }}, replay)
 		return store, err
 	}
 	var err error

@@ -151,7 +151,7 @@ func TestRollbackReturnsSettledDeliveriesAtTheirOldRank(t *testing.T) {
 func TestATransactionThatFindsNoRoomCountsNoFailure(t *testing.T) {
 	for name, address := range map[string]string{"a full queue": "tiny", "a full store": "archive"} {
 		t.Run(name, func(t *testing.T) {
-			r := start(t, func(s *settings) { s.StoreSize = 1 << 20 })
+			r := start(t, func(s *settings) { s.storeLimit = 1 << 20 })
 			r.define("DEFINE QUEUE tiny; SET max_messages = 1; END;")
 			r.put("tiny", text("first"))
 			r.put("plain", text("a"))
