@@ -104,6 +104,9 @@ func TestUsersOnAFullStore(t *testing.T) {
 		}
 	}
 	wantText(t, broker.AddUser(dir, "cy", "secret", broker.Rights{Send: []string{strings.Repeat("x", 16<<10)}}), "full")
+	wantText(t, broker.ReplaceUser(dir, "ann", "secret", broker.Rights{Send: []string{strings.Repeat("x", 16<<10)}}), "full")
+	ok(t, broker.ReplaceUser(dir, "ann", "secret", broker.Rights{Send: []string{strings.Repeat("x", 2<<10)}}))
+	wantDenied(t, c.send("q", text("m")), "ann")
 	ok(t, broker.RemoveUser(dir, "ann"))
 	ok(t, b.Close())
 	wantUsers(t, dir, "bob")

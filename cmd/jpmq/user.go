@@ -42,7 +42,7 @@ type userAddCmd struct {
 	MaxConnections positiveCount `placeholder:"N" help:"Connections that the user may have open."`
 	MaxLinks       positiveCount `placeholder:"N" help:"Links that the user may have, over all connections."`
 	MaxViews       positiveCount `placeholder:"N" help:"Distinct SP/OF pairs that the user may receive with."`
-	Yes            bool          `short:"y" help:"Do not ask before taking rights from the last user who has them all."`
+	Yes            bool          `short:"y" help:"Do not ask before a change that leaves no user with every right."`
 }
 
 func (*userAddCmd) Help() string {

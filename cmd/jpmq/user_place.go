@@ -82,23 +82,23 @@ func (api apiUsers) put(u broker.UserChange, confirmed bool) error {
 		body["no_password"] = true
 	}
 	if u.Replace {
-		return api.change(http.MethodPut, u.Name, body, confirmed)
+		return api.change(http.MethodPut, admin.Path("users", u.Name), body, confirmed)
 	}
 	body["name"] = u.Name
-	return api.JSON(context.Background(), http.MethodPost, admin.Path("users"), nil, body, nil)
+	return api.change(http.MethodPost, admin.Path("users"), body, confirmed)
 }
 
 func (api apiUsers) remove(name string, confirmed bool) error {
-	return api.change(http.MethodDelete, name, nil, confirmed)
+	return api.change(http.MethodDelete, admin.Path("users", name), nil, confirmed)
 }
 
 // change asks the user if the broker wants that.
-func (api apiUsers) change(method, name string, body any, confirmed bool) error {
+func (api apiUsers) change(method, path string, body any, confirmed bool) error {
 	query := url.Values{}
 	if confirmed {
 		query.Set("confirm", "true")
 	}
-	err := api.JSON(context.Background(), method, admin.Path("users", name), query, body, nil)
+	err := api.JSON(context.Background(), method, path, query, body, nil)
 	refusal, ok := errors.AsType[*admin.Error](err)
 	switch {
 	case !ok || refusal.Code != "unconfirmed" || confirmed:
@@ -109,5 +109,5 @@ func (api apiUsers) change(method, name string, body any, confirmed bool) error 
 	if err := confirm(api, "warning: "+refusal.Message); err != nil {
 		return err
 	}
-	return api.change(method, name, body, true)
+	return api.change(method, path, body, true)
 }

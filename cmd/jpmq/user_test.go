@@ -11,6 +11,7 @@ func TestUsersOverHTTP(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()
 	address := startWithAPI(t, data, "--http", "127.0.0.1:0").http
+	shell{T: t}.run("secret", "user", "add", "shop", "--send", "o*", "--password-stdin", "--http", address).exits(1, "first user", "--yes")
 	shell{T: t}.run("secret", "user", "add", "root", "--password-stdin", "--http", address).exits(0)
 	user := func(args ...string) result {
 		return shell{T: t, password: "secret"}.run("", append(append([]string{"user"}, args...), "--http", "root@"+address)...)
@@ -53,4 +54,8 @@ func TestCommandsTakeATokenAsThePassword(t *testing.T) {
 	s := shell{T: t, url: strings.Replace(o.url, "://", "://token@", 1), password: token}
 	s.run(`{"id": 1}`, "send", "--create", "q").exits(0)
 	s.run("", "user", "remove", "root", "--yes", "--http", "token@"+o.http).exits(0)
+	provider.Down.Store(true)
+	provider.Rotate()
+	s.password = provider.Token(nil)
+	s.run("", "browse", "q").exits(1, "identity provider")
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"testing"
 
+	"github.com/Azure/go-amqp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/jpmq/jpmq/broker"
@@ -47,6 +48,15 @@ func TestManagingUsers(t *testing.T) {
 		t.Errorf("the change left %+v", ann)
 	}
 
+	p.click("tbody tr:first-child button", "Edit…")
+	check(t, broker.ReplaceUser(dir, "<b>ann", "secret", broker.Rights{Receive: []string{"returns"}}))
+	p.click("dialog button", "Save")
+	p.see("dialog .facts", "returns")
+	p.photograph("changed-user")
+	p.click("dialog button", "Overwrite")
+	p.gone("dialog button", "Save")
+	p.list("tbody tr:first-child code", "orders*", "invoices")
+
 	p.click("tbody tr:first-child button", "Remove…")
 	p.click("dialog button", "Remove")
 	p.list("tbody bdi", "root")
@@ -73,4 +83,37 @@ func TestSigningInWithAToken(t *testing.T) {
 	p.gone("nav a", "Users")
 	p.visit("users")
 	p.see("main", "takes all three rights")
+}
+
+func TestReplayIsOfferedOnlyWithTheRightToTheOrigin(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := &shop{Broker: startBroker(t, dir), t: t}
+	s.session = s.connect("web-shop")
+	s.send("payments", payment(1))
+	s.kill("payments", "bank timeout")
+	check(t, broker.AddUser(dir, "ann", "secret", broker.Rights{Send: []string{"orders"}, Receive: []string{"*"}}))
+	p := s.open("dead-letters")
+	p.enter(".sign-in [name=user]", "ann")
+	p.enter(".sign-in [name=password]", "secret")
+	p.keys(kb.Enter)
+	p.see(".reason", "bank timeout")
+	p.see("button", "Move…")
+	p.gone("button", "Replay")
+}
+
+func TestAFullStoreIsShown(t *testing.T) {
+	t.Parallel()
+	needChromium(t)
+	b, err := broker.Start(broker.Config{DataDir: t.TempDir(), HTTP: "127.0.0.1:0", Limits: broker.Limits{StoreSize: 1 << 20}})
+	check(t, err)
+	t.Cleanup(func() { check(t, b.Close()) })
+	s := &shop{Broker: b, t: t}
+	s.session = s.connect("web-shop")
+	for err == nil {
+		err = s.trySend("q", amqp.NewMessage(make([]byte, 100_000)))
+	}
+	p := s.open("types")
+	p.see(".banner", "The store is full")
+	p.photograph("full-store")
 }

@@ -81,6 +81,11 @@ func Peek(ctx context.Context, c *core.Core, by *access.Client, sel Selection, a
 	if err != nil {
 		return Page{}, err
 	}
+	if s.state == Unsettled || s.consumer != 0 || s.transaction != 0 {
+		if held, ok := s.Unsettled(s.wantsHolder); ok {
+			return s.pageOf(ctx, held, start, pageFiller{from: s.Source, by: by, room: sel.Limit, bytes: pageBytes})
+		}
+	}
 	// This ends, at the latest when the candidates are all the matches.
 	for wanted := sel.Limit + spareCandidates; ; wanted *= 16 {
 		found, err := s.search(ctx, start, wanted)
@@ -98,12 +103,47 @@ func Peek(ctx context.Context, c *core.Core, by *access.Client, sel Selection, a
 		}
 		page := Page{Messages: p.messages, Matched: found.matched}
 		if more || used < len(items) {
-			page.Next = base64.RawURLEncoding.EncodeToString(items[used-1].AppendPosition(nil))
+			page.Next = cursorAfter(items[used-1])
 		} else if start == nil {
 			page.Matched = len(page.Messages) // the others have left meanwhile
 		}
 		return page, nil
 	}
+}
+
+// pageOf makes a page of held messages. A busy consumer has each for less time than a scan
+// takes, so the page shows them as they were, even those that have left since.
+func (s *scan) pageOf(ctx context.Context, held []core.Snapshot, start *rank.Item, p pageFiller) (Page, error) {
+	found := &candidates{start: start, first: shortlist{limit: p.room}}
+	matches := map[uint64]*core.Snapshot{}
+	err := s.Select(ctx, s.program, held, func(key []byte, m *core.Snapshot) {
+		if s.wants(m) && s.wantsDeath(m) {
+			matches[m.Seq] = m
+			found.offer(rank.NewItem(key, m.Priority, m.Seq, m.Slot))
+		}
+	})
+	if err != nil {
+		return Page{}, err
+	}
+	items, more := found.items()
+	p.keepsGone = true
+	err = s.Read(func(body func(*core.Snapshot) ([]byte, error)) {
+		for i := 0; i < len(items) && !p.full(); i++ {
+			p.add(matches[items[i].Seq], body)
+		}
+	})
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Messages: p.messages, Matched: found.matched}
+	if used := len(p.messages); more || used < len(items) {
+		page.Next = cursorAfter(items[used-1])
+	}
+	return page, nil
+}
+
+func cursorAfter(it rank.Item) string {
+	return base64.RawURLEncoding.EncodeToString(it.AppendPosition(nil))
 }
 
 func parseCursor(text string) (*rank.Item, error) {
@@ -123,7 +163,8 @@ type pageFiller struct {
 	from        *core.Source
 	by          *access.Client
 	messages    []Message
-	room, bytes int // that are left
+	room, bytes int  // that are left
+	keepsGone   bool // it lists a message whose body has been consumed
 }
 
 func (p *pageFiller) full() bool { return p.room == 0 || p.bytes <= 0 }
@@ -150,7 +191,10 @@ func (p *pageFiller) fill(items []rank.Item) (used int, err error) {
 func (p *pageFiller) add(m *core.Snapshot, body func(*core.Snapshot) ([]byte, error)) {
 	shown := describe(m, body)
 	if errors.Is(shown.Omitted, persist.ErrNotFound) {
-		return
+		if !p.keepsGone {
+			return
+		}
+		shown.Omitted = errors.New("the message has just been consumed")
 	}
 	if shown.Hold != nil && !p.by.MayInspect(shown.Hold.Address) {
 		shown.Hold = nil

@@ -101,7 +101,7 @@ func (a *api) routes() []route {
 		{del, "/cluster/nodes/{name}", "", a.removeNode},
 		{post, "/cluster/step-down", "", a.stepDown},
 		{get, "/users", "", a.listUsers},
-		{post, "/users", "", a.addUser},
+		{post, "/users", "confirm", a.addUser},
 		{put, "/users/{name}", "confirm", a.replaceUser},
 		{del, "/users/{name}", "confirm", a.removeUser},
 		{get, "/backup", "", a.backup},

@@ -22,6 +22,7 @@ type overviewJSON struct {
 	User        string             `json:"user"`
 	Connections int                `json:"connections"`
 	StoreBytes  int64              `json:"store_bytes"`
+	StoreFull   bool               `json:"store_full"`
 	Views       int                `json:"views"`
 	ViewBytes   int64              `json:"view_bytes"`
 	Rights      rightsJSON[string] `json:"rights"`
@@ -31,7 +32,7 @@ func (a *api) overview(r *request) (any, error) {
 	views := a.Core.ViewUsage()
 	o := overviewJSON{
 		Version: a.Version, Started: a.started.UTC(), Clustered: a.Cluster != nil, Connections: a.AMQP.ConnectionCount(),
-		StoreBytes: a.StoreSize(), Views: views.Count, ViewBytes: views.Bytes, Rights: r.reach(),
+		StoreBytes: a.StoreSize(), StoreFull: a.Core.StoreFull(), Views: views.Count, ViewBytes: views.Bytes, Rights: r.reach(),
 	}
 	if name := r.by.User(); name != auth.Anonymous {
 		o.User = name

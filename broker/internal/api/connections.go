@@ -36,9 +36,12 @@ func (a *api) listConnections(r *request) (any, error) {
 	}), nil
 }
 
-// mayClose reports whether the caller may close a client's connection.
+// mayClose reports whether the caller may close a client's connection. Tokens of one name
+// can differ in their scopes, so the name alone gives a token no right.
 func (r *request) mayClose(other *access.Client) bool {
-	return other.Identity() == r.by.Identity() || r.hasEveryRight()
+	user, _ := r.by.Rights.(*auth.Principal)
+	hasToken := user != nil && user.HasToken()
+	return !hasToken && other.Identity() == r.by.Identity() || r.hasEveryRight()
 }
 
 // longestReason keeps the whole text within the smallest frame that a client may ask for.
@@ -60,7 +63,7 @@ func (a *api) disconnect(r *request) (any, error) {
 	}
 	owner := &open[i].Client
 	if !r.mayClose(owner) {
-		return nil, errorf(forbidden, "user %s may close only their own connections; another's takes all three rights on *", source.Quote(r.by.User()))
+		return nil, errorf(forbidden, "user %s may close only their own connections, and none with a token; any other takes all three rights on *", source.Quote(r.by.User()))
 	}
 
 	told := "an operator closed the connection"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jpmq/jpmq/broker/internal/admin"
+	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -22,7 +23,7 @@ func exportText(all []admin.Definition) string {
 	return strings.Join(mapped(all, func(d admin.Definition) string { return d.Text }), "\n")
 }
 
-// A precondition says what a text of definitions may replace.
+// A precondition says what a text of definitions, or a change to a user, may replace.
 type precondition struct {
 	given bool
 	etags []string // the versions that its author has seen
@@ -72,6 +73,24 @@ func (p precondition) check(current []admin.Definition, changes []rules.Change) 
 		return errorf(changed, "nothing was applied: a definition that If-Match names has since been changed or dropped")
 	}
 	return nil
+}
+
+// userETag leaves out the password, which a change keeps unless it names one.
+func userETag(u auth.User) string {
+	return etag(fmt.Sprintf("%q %t %q %v", u.Name, u.HasPassword, u.Rights, u.Limits))
+}
+
+// checkUser is check for a user, who is nil if there is none.
+func (p precondition) checkUser(current *auth.User) error {
+	switch {
+	case current == nil && len(p.etags) > 0:
+		return errorf(changed, "nothing was changed: the user has since been removed")
+	case current == nil || slices.Contains(p.etags, userETag(*current)):
+		return nil
+	case len(p.etags) == 0:
+		return errorf(changed, "nothing was changed: user %s exists already", source.Quote(current.Name))
+	}
+	return errorf(changed, "nothing was changed: user %s has since been changed", source.Quote(current.Name))
 }
 
 // withUndefined completes the changes to queues and topics that were made on first use,

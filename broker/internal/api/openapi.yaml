@@ -442,6 +442,11 @@ paths:
     post:
       operationId: addUser
       summary: Add a user, with `password` or `no_password`. A name that is taken gives `conflict`.
+      parameters:
+        - name: confirm
+          in: query
+          description: Go ahead even with a first user who lacks some rights. Without it, that fails with `unconfirmed`.
+          schema: {type: boolean}
       requestBody:
         required: true
         content:
@@ -461,6 +466,8 @@ paths:
         in: query
         description: Go ahead even with the last user, or the last who has every right. Without it, that fails with `unconfirmed`.
         schema: {type: boolean}
+      - {name: If-Match, in: header, description: "The user's `etag`. Fail with `changed` if it is out of date.", schema: {type: string}}
+      - {name: If-None-Match, in: header, description: Fail with `changed` if the user exists., schema: {type: string, enum: ["*"]}}
     put:
       operationId: replaceUser
       summary: Change a user, whose open connections go on under the new rights. With `password` or `no_password`, it adds one that is missing.
@@ -610,8 +617,9 @@ components:
 
     User:
       type: object
-      required: [name, has_password, rights, limits]
+      required: [name, has_password, rights, limits, etag]
       properties:
+        etag: {type: string, description: "The user's version, for If-Match."}
         name: {type: string}
         has_password: {type: boolean}
         rights: {$ref: "#/components/schemas/UserRights"}
@@ -645,7 +653,7 @@ components:
 
     Overview:
       type: object
-      required: [version, started, clustered, user, connections, store_bytes, views, view_bytes, rights]
+      required: [version, started, clustered, user, connections, store_bytes, store_full, views, view_bytes, rights]
       properties:
         version: {type: string}
         started: {type: string, format: date-time}
@@ -653,6 +661,7 @@ components:
         user: {type: string, description: Empty for an anonymous caller.}
         connections: {type: integer}
         store_bytes: {type: integer, description: The size of the store's file.}
+        store_full: {type: boolean, description: "Whether the store refused the latest write for lack of room, and still would."}
         views: {type: integer, description: Live SP/OF pairs.}
         view_bytes: {type: integer}
         rights:

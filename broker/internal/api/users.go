@@ -28,7 +28,12 @@ func (a *api) listUsers(r *request) (any, error) {
 	if err := r.checkManager(); err != nil {
 		return nil, err
 	}
-	return a.Users.Users(), nil
+	return mapped(a.Users.Users(), func(u auth.User) userJSON { return userJSON{u, userETag(u)} }), nil
+}
+
+type userJSON struct {
+	auth.User
+	ETag string `json:"etag"`
 }
 
 func (a *api) addUser(r *request) (any, error) {
@@ -89,6 +94,9 @@ func (a *api) putUser(r *request, action auth.Action, name string, body userChan
 
 func (a *api) changeUser(r *request, change auth.Request) error {
 	change.Unconfirmed = !r.flag("confirm")
+	if p := r.precondition(); p.given {
+		change.Precondition = p.checkUser
+	}
 	if r.err != nil {
 		return r.err
 	}

@@ -111,3 +111,63 @@ func TestTokensOverHTTP(t *testing.T) {
 
 	start(t, broker.Config{}).with("Authorization", "Bearer "+token).call("GET /overview").fails(401, "--oidc-issuer")
 }
+
+func TestAChangeToAUserCanNameItsVersion(t *testing.T) {
+	t.Parallel()
+	nobody := start(t, broker.Config{})
+	nobody.call("POST /users", `{"name": "ann", "password": "secret", "rights": {}}`).fails(409, "first user").has("error.code", "unconfirmed")
+	nobody.call("POST /users", `{"name": "root", "password": "secret", `+everyRight+`}`).ok()
+	root := nobody.as("root")
+	root.with("If-None-Match", "*").call("PUT /users/ann", `{"password": "secret", "rights": {"send": ["a", "b"]}}`).ok()
+	root.with("If-None-Match", "*").call("PUT /users/ann", `{"rights": {}}`).fails(412, "exists already")
+
+	seen := root.with("If-Match", root.call("GET /users").get("0.etag"))
+	seen.call("PUT /users/ann", `{"rights": {"send": ["a"]}}`).ok()
+	seen.call("PUT /users/ann", `{"rights": {"send": ["a", "b", "c"]}}`).fails(412, "since been changed")
+	seen.call("DELETE /users/ann").fails(412, "since been changed")
+	root.call("GET /users").has("0.rights.send", "[a]")
+	root.call("DELETE /users/ann").ok()
+	seen.call("PUT /users/ann", `{"password": "secret", "rights": {}}`).fails(412, "since been removed")
+}
+
+func TestATokenClosesNoConnectionByItsNameAlone(t *testing.T) {
+	t.Parallel()
+	provider := testprovider.Start(t)
+	r := start(t, broker.Config{OIDCIssuer: provider.Issuer, OIDCAudience: testprovider.Audience})
+	strong := provider.Token(testprovider.Claims{"scope": "jpmq.send:* jpmq.receive:* jpmq.define:*"})
+	conn, err := amqp.Dial(t.Context(), r.broker.URL(), &amqp.ConnOptions{SASLType: amqp.SASLTypePlain("any", strong)})
+	ok(t, err)
+	defer conn.Close()
+	weak := r.as(":" + provider.Token(nil))
+	id := weak.call("GET /connections").has("0.may_close", "false").get("0.id")
+	weak.call("DELETE /connections/"+id).fails(403, "token")
+	r.as(":" + strong).call("DELETE /connections/" + id).ok()
+}
+
+func TestFailedLoginsNameTheirUser(t *testing.T) {
+	t.Parallel()
+	sink, logs := observer.New(zap.InfoLevel)
+	provider := testprovider.Start(t)
+	r := start(t, broker.Config{Logger: zap.New(sink), OIDCIssuer: provider.Issuer, OIDCAudience: testprovider.Audience})
+	r.call("GET /overview").fails(401, "login required")
+	r.as(":"+provider.Token(testprovider.Claims{"exp": 1})).call("GET /overview").fails(401, "expired")
+	r.as("bob").call("GET /overview").fails(401, "login failed")
+	var users []any
+	for _, entry := range logs.FilterMessage("login failed").All() {
+		users = append(users, entry.ContextMap()["user"])
+	}
+	if got := fmt.Sprint(users); got != "[ann bob]" {
+		t.Errorf("the failed logins are those of %s", got)
+	}
+}
+
+func TestTheOverviewSaysWhileTheStoreIsFull(t *testing.T) {
+	t.Parallel()
+	r := startDefined(t, broker.Config{Limits: broker.Limits{StoreSize: 1 << 20}})
+	r.call("GET /overview").has("store_full", "false")
+	for body := `{"body": "` + strings.Repeat("x", 50_000) + `"}`; r.call("POST /queues/plain/messages", body).StatusCode < 300; {
+	}
+	r.call("GET /overview").has("store_full", "true")
+	r.call("POST /queues/plain/purge", "{}").ok()
+	r.call("GET /overview").has("store_full", "false")
+}

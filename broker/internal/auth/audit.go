@@ -32,10 +32,16 @@ func (a attempt) logLogin(p *Principal, details ...zap.Field) {
 func (a attempt) logFailure(name string, cause error) {
 	const longestCause = 300 // a token's faults repeat its text
 	text := cause.Error()
+	user := zap.Skip() // as for a token that is not the provider's
+	if validateName(name) == nil {
+		user = zap.String("user", name)
+	} else if name != "" {
+		user = zap.String("user", quote(name))
+	}
 	a.directory.audit.Warn("login failed",
 		zap.String("remote", a.peer.Address),
 		zap.String("mechanism", a.mechanism),
-		zap.String("user", quote(name)),
+		user,
 		zap.String("cause", text[:min(len(text), longestCause)]))
 }
 

@@ -8,7 +8,7 @@ type UnconfirmedError string
 func (e UnconfirmedError) Error() string { return string(e) }
 
 // warning returns an UnconfirmedError if a change to the named user takes away the last user, or
-// the last who can manage the others.
+// the last who can manage the others, or adds a first who cannot.
 func (d *Directory) warning(old, next *list, name string) error {
 	tokens := d.cfg.Tokens != nil
 	switch {
@@ -17,6 +17,9 @@ func (d *Directory) warning(old, next *list, name string) error {
 	case len(next.Users) == 0:
 		return UnconfirmedError(quote(name) + " is the last user; without one, anyone on the broker's machine gets every right, " +
 			"and other machines get none, or every right under --allow-anonymous")
+	case !tokens && len(old.Users) == 0 && !next.hasManager():
+		return UnconfirmedError(quote(name) + " would be the first user, and lacks some rights; " +
+			"everyone must then log in, and nobody can manage users over HTTP, so add a user with every right first")
 	case !tokens && old.hasManager() && !next.hasManager():
 		return UnconfirmedError(quote(name) + " is the last user with every right; without one, nobody can manage users over HTTP")
 	}

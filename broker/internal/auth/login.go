@@ -71,7 +71,10 @@ func (a attempt) anonymously() (*Principal, error) {
 			return a.admitAnonymous(whileOpen), nil
 		}
 		// Nothing was guessed, so there is nothing to slow down.
-		a.logFailure(Anonymous, errLoginRequired)
+		// Over HTTP it is no failure either, but how a client learns that it must log in.
+		if !a.peer.HTTP {
+			a.logFailure(Anonymous, errLoginRequired)
+		}
 		return nil, errLoginRequired
 	}
 	if account := r.users[Anonymous]; account != nil {
@@ -147,15 +150,21 @@ func (r *roster) lookUp(name, authzid string) (*account, error) {
 // throttledUnlessRegular is throttled, but a client that has logged in lately does not wait.
 func (a attempt) throttledUnlessRegular(ctx context.Context, name string, check func() error) error {
 	d, v := a.directory, visitor{hostOf(a.peer.Address), a.peer.Client, name}
-	switch ran, err := d.regulars.check(v, d.throttle.clock, check); {
-	case ran && err != nil:
-		return a.refuse(ctx, name, err)
-	case ran:
-		return nil
+	// A client with a new name, such as a console's new tab, is as good as one with none.
+	unnamed := visitor{v.host, "", name}
+	ran, err := d.regulars.check(v, d.throttle.clock, check)
+	if !ran && v != unnamed {
+		ran, err = d.regulars.check(unnamed, d.throttle.clock, check)
 	}
-	err := a.throttled(ctx, name, check)
+	switch {
+	case !ran:
+		err = a.throttled(ctx, name, check)
+	case err != nil:
+		return a.refuse(ctx, name, err)
+	}
 	if err == nil {
 		d.regulars.admit(v, d.throttle.clock.Now())
+		d.regulars.admit(unnamed, d.throttle.clock.Now())
 	}
 	return err
 }

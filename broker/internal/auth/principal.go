@@ -42,6 +42,9 @@ func (p *Principal) Identity() string {
 	return p.name
 }
 
+// HasToken reports whether the principal logged in with a token.
+func (p *Principal) HasToken() bool { return p.basis == byToken }
+
 // Expires returns when the principal's token does, or the zero time if it has none.
 // Whoever admitted the principal must send it away then.
 func (p *Principal) Expires() time.Time { return p.expires }

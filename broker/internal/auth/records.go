@@ -13,7 +13,8 @@ type Store interface {
 	UserRecords() map[uint64][]byte
 	// SetUserRecords makes these the only ones, atomically, and returns when that is on
 	// disk. Those that are stored already take no room, so a removal works on a full
-	// store. With useReserve, so does a change to a modest number of users.
+	// store, as does a change that adds little to a user. With useReserve, so does any change
+	// to a modest number of users.
 	SetUserRecords(records [][]byte, useReserve bool) error
 }
 

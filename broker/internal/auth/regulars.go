@@ -52,7 +52,7 @@ func (rs *regulars) check(v visitor, clock clock, check func() error) (ran bool,
 	return true, nil
 }
 
-// admit notes that a visitor has passed through the throttle.
+// admit notes that a visitor has given the right password.
 func (rs *regulars) admit(v visitor, now time.Time) {
 	r := rs.findOrAdd(v)
 	r.mu.Lock()

@@ -35,6 +35,9 @@ func TestWrongPasswordsDoNotSlowThoseWhoAreSignedIn(t *testing.T) {
 		if took := f.signIn(t, "", "bob", "secret") + f.signIn(t, "her console", "ann", "secret"); took != 0 {
 			t.Errorf("those who are signed in waited %v", took)
 		}
+		if took := f.signIn(t, "a new tab", "bob", "secret"); took != 0 {
+			t.Errorf("a new client of one who is signed in waited %v", took)
+		}
 		if f.signIn(t, "", "cy", "secret") == 0 {
 			t.Error("a newcomer's password was checked without a wait")
 		}
@@ -50,7 +53,7 @@ func TestAGuesserGetsOneGuessOutOfARegular(t *testing.T) {
 		var guesses sync.WaitGroup
 		guesses.Go(func() { f.signIn(t, "", "ann", "first guess") })
 		synctest.Wait()
-		if f.signIn(t, "", "ann", "secret") == 0 {
+		if f.signIn(t, "a new name", "ann", "secret") == 0 {
 			t.Error("the second guess was checked without a wait")
 		}
 

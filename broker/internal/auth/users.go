@@ -59,6 +59,8 @@ type Request struct {
 	KeepLimits   bool `json:"keep_limits,omitempty"`
 	// Unconfirmed makes a change that could lock people out, or let them in, fail with an [UnconfirmedError].
 	Unconfirmed bool `json:"-"`
+	// Precondition, if set, can refuse the change. It is given the user as that stands, or nil.
+	Precondition func(*User) error `json:"-"`
 }
 
 // An Action is what a [Request] does.
@@ -95,6 +97,15 @@ func Removal(name string) Request { return Request{Action: Remove, User: storedU
 func (l *list) after(r Request) (*list, error) {
 	users, u := slices.Clone(l.Users), r.User
 	i := slices.IndexFunc(users, func(old storedUser) bool { return old.Name == u.Name })
+	if r.Precondition != nil {
+		var current *User
+		if i >= 0 {
+			current = new(users[i].describe())
+		}
+		if err := r.Precondition(current); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case i < 0 && (r.Action == Remove || r.KeepPassword):
 		return nil, fmt.Errorf("%w: %s", ErrNoSuchUser, quote(u.Name))
@@ -125,11 +136,15 @@ func (r Request) replacing(old storedUser) storedUser {
 	return u
 }
 
+func (u storedUser) describe() User {
+	return User{Name: u.Name, HasPassword: u.Verifier != nil, Rights: u.Rights, Limits: u.Limits}
+}
+
 // describe returns the users in order of name.
 func (l *list) describe() []User {
 	users := make([]User, len(l.Users))
 	for i, u := range l.Users {
-		users[i] = User{Name: u.Name, HasPassword: u.Verifier != nil, Rights: u.Rights, Limits: u.Limits}
+		users[i] = u.describe()
 	}
 	slices.SortFunc(users, func(a, b User) int { return strings.Compare(a.Name, b.Name) })
 	return users

@@ -103,6 +103,25 @@ func (p *pass) run(ctx context.Context) error {
 	return nil
 }
 
+// runOn visits snapshots that were taken before, whatever has become of their entries. It takes the lock.
+func (p *pass) runOn(ctx context.Context, batch []Snapshot) error {
+	for len(batch) > 0 {
+		release, err := p.awaitTurn(ctx)
+		if err != nil {
+			return err
+		}
+		batch, err = p.visitSome(ctx, batch)
+		release()
+		if err != nil {
+			return err
+		}
+	}
+	c := p.queue.core
+	c.lock()
+	defer c.unlock()
+	return p.stillWanted(ctx)
+}
+
 // pause lets links come first, and keeps a pass that writes from running ahead of the disk.
 // It takes the lock.
 func (p *pass) pause() error {

@@ -59,3 +59,31 @@ func TestAPageUsesAViewThatIsThere(t *testing.T) {
 		}
 	}
 }
+
+func TestUnsettledMessagesAreListedAsOfOneMoment(t *testing.T) {
+	const held, limit = 30, 25
+	r := newRig(t, jobQueue(""))
+	r.fill(100, job)
+	taken := r.attach(at("q")).pull(held)
+
+	reading, pages := r.disk.reads.shut(), make(chan admin.Page, 1)
+	go func() {
+		page, err := admin.Peek(t.Context(), r.Core, r.client, admin.Selection{Name: "q", State: admin.Unsettled, Limit: limit}, "")
+		if err != nil {
+			t.Error(err)
+		}
+		pages <- page
+	}()
+	await(t, reading, "the page's bodies to be read")
+	r.decide(core.Accepted, taken...)
+	r.must(r.Sync())
+	export, err := r.disk.closingLog.(*persist.Store).Export(t.Context()) // for its checkpoint
+	r.must(err)
+	r.must(export.Close())
+	r.disk.reads.open()
+
+	page := await(t, pages, "the page")
+	if len(page.Messages) != limit || page.Matched != held || page.Next == "" || page.Messages[0].Priority != 100 || page.Messages[0].Hold == nil {
+		t.Errorf("%d messages of %d, with the cursor %q", len(page.Messages), page.Matched, page.Next)
+	}
+}

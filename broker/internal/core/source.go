@@ -97,19 +97,52 @@ func (s *Source) Scan(ctx context.Context, program *rules.Program, wants func(*S
 	if cursor.Done() {
 		return nil
 	}
+	p := s.selecting(program, found)
+	p.cursor = &cursor
+	p.wants = func(m *Snapshot) bool { return program.Type.Covers(m.MessageType) && wants(m) }
+	return p.run(ctx)
+}
+
+// Unsettled returns the messages whose holds wants lets through, all as they stood at one
+// moment. If there are too many for one hold of the lock, ok is false.
+func (s *Source) Unsettled(wants func(*Hold) bool) (held []Snapshot, ok bool) {
+	q, c := s.queue, s.queue.core
+	c.lock()
+	defer c.unlock()
+	var hold Hold
+	for d := q.holds.oldest; d != nil && !q.deleted; d = d.links[ofQueue].newer {
+		if hold = d.describeHold(); !wants(&hold) || !q.backlog.Has(d.ref) {
+			continue
+		}
+		if len(held) == sliceLength {
+			return nil, false
+		}
+		held = append(held, q.snapshot(d.ref.Slot))
+	}
+	return held, true
+}
+
+// Select is Scan for snapshots that were taken before.
+func (s *Source) Select(ctx context.Context, program *rules.Program, among []Snapshot, found func(key []byte, m *Snapshot)) error {
+	among = slices.DeleteFunc(slices.Clone(among), func(m Snapshot) bool { return !program.Type.Covers(m.MessageType) })
+	return s.selecting(program, found).runOn(ctx, among)
+}
+
+// selecting returns a pass that calls found with what the program selects.
+func (s *Source) selecting(program *rules.Program, found func(key []byte, m *Snapshot)) *pass {
+	q, c := s.queue, s.queue.core
 	spec := &ingest.View{Type: program.Type, Index: program.Index}
 	if program.Index != nil {
 		spec.Overruns = c.overruns.For(program.Index.ID())
 	}
 	var keys ingest.Keys
-	p := pass{queue: q, cursor: &cursor, readsBodies: spec.ReadsMessage()}
+	p := &pass{queue: q, readsBodies: spec.ReadsMessage()}
 	p.check = func() error {
 		if q.deleted || !c.rules.Current(program.Type) {
 			return fault.Errorf(fault.Deleted, "%s or its type was redefined meanwhile; try again", q)
 		}
 		return nil
 	}
-	p.wants = func(m *Snapshot) bool { return program.Type.Covers(m.MessageType) && wants(m) }
 	p.visit = func(r *ingest.Reader, m *Snapshot, raw []byte, readErr error) {
 		if readErr != nil || r.Load(raw, m.envelope(), spec) != nil {
 			return // consumed meanwhile, or damaged: no expression can be true of it
@@ -121,7 +154,7 @@ func (s *Source) Scan(ctx context.Context, program *rules.Program, wants func(*S
 			found(keys.List[i].Bytes, m)
 		}
 	}
-	return p.run(ctx)
+	return p
 }
 
 // Fetch returns the first of some entries that are still there, and how many refs that

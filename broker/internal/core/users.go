@@ -11,6 +11,9 @@ import (
 // reserve. That is an eighth of the least reserve, and about 150 users.
 const usersInReserve = 64 << 10
 
+// mostOverdraft is how much changes to existing users may add to them all while the store is full.
+const mostOverdraft = 8 << 10
+
 // UserRecords implements auth.Store.
 func (c *Core) UserRecords() map[uint64][]byte {
 	c.lock()
@@ -28,8 +31,10 @@ func (c *Core) SetUserRecords(records [][]byte, useReserve bool) error {
 
 func (c *Core) writeUsers(records [][]byte, useReserve bool) error {
 	stored := make(map[string]uint64, len(c.users))
+	var before int64
 	for id, data := range c.users {
 		stored[string(data)] = id
+		before += journal.Cost(len(data))
 	}
 	next := make(map[uint64][]byte, len(records))
 	var added [][]byte
@@ -46,7 +51,16 @@ func (c *Core) writeUsers(records [][]byte, useReserve bool) error {
 	if useReserve && total <= usersInReserve {
 		cost = 0
 	}
-	if err := c.space.admit(cost); err != nil {
+	// Taking a right away is how an operator stops the sender that fills the store.
+	overdraft := c.usersOverdraft + total - before
+	isModest := len(records) <= len(c.users) && cost <= usersInReserve && overdraft <= mostOverdraft
+	switch err := c.space.admit(cost); {
+	case err == nil && cost > 0:
+		c.usersOverdraft = 0
+	case err == nil:
+	case journal.IsFull(err) && isModest:
+		c.usersOverdraft = max(0, overdraft)
+	default:
 		return err
 	}
 	for id := range c.users {

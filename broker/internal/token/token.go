@@ -38,13 +38,13 @@ type Claims struct {
 }
 
 // Verify checks a token. If no known key signed it, Verify waits for the provider's
-// present keys, until ctx ends at the latest.
+// present keys, until ctx ends at the latest. With the error for an expired token comes its user.
 func (p *Provider) Verify(ctx context.Context, raw string) (Claims, error) {
 	if len(raw) > maxSize {
 		return Claims{}, fmt.Errorf("the token has more than %d bytes", maxSize)
 	}
 	signature := &signatureCheck{provider: p}
-	config := &oidc.Config{ClientID: p.cfg.Audience, SupportedSigningAlgs: algorithms}
+	config := &oidc.Config{ClientID: p.cfg.Audience, SupportedSigningAlgs: algorithms, SkipExpiryCheck: true} // readClaims checks the times
 	verified, err := oidc.NewVerifier(p.cfg.Issuer, signature, config).Verify(ctx, raw)
 	if signature.unchecked != nil {
 		return Claims{}, signature.unchecked
@@ -65,13 +65,15 @@ func (p *Provider) readClaims(t *oidc.IDToken) (Claims, error) {
 	if err := errors.Join(t.Claims(&known), t.Claims(&all)); err != nil {
 		return Claims{}, fmt.Errorf("the token's claims are malformed: %w", err)
 	}
-	// The library allows five minutes.
 	if start, err := known.NotBefore.Float64(); err == nil && start > float64(time.Now().Add(clockSkew).Unix()) {
 		return Claims{}, errors.New("the token is not valid yet")
 	}
 	user, _ := all[p.cfg.UserClaim].(string)
 	if user == "" {
 		return Claims{}, fmt.Errorf("the token has no text in its claim %q (--oidc-user-claim)", p.cfg.UserClaim)
+	}
+	if t.Expiry.Before(time.Now()) {
+		return Claims{User: user}, fmt.Errorf("the token expired at %s", t.Expiry.UTC().Format(time.RFC3339))
 	}
 	return Claims{User: user, Scopes: append(known.Scope, known.Scp...), Expires: t.Expiry}, nil
 }

@@ -96,6 +96,8 @@ func (l *login) answer(challenge []byte) (string, error) {
 
 func (l *login) finish(outcome *amqp.SASLFrame) error {
 	switch {
+	case outcome.Code == amqp.SASLSysTemp && jwt.Is(l.password):
+		return fmt.Errorf("%w: the broker cannot check the token, because its identity provider does not answer; try again shortly", errLoginFailed)
 	case outcome.Code == amqp.SASLSysTemp:
 		return fmt.Errorf("%w: the broker takes no more attempts for now; try again shortly", errLoginFailed)
 	case outcome.Code != amqp.SASLOK:

@@ -132,14 +132,18 @@ function keepExact(list, exact) {
   list.forEach((item, i) => (item.exact = /** @type {Members[]} */ (exact)[i]));
 }
 
-/** @type {(signal: AbortSignal) => Promise<S.User[]>} */
+/** @type {(signal?: AbortSignal) => Promise<S.User[]>} */
 export const users = (signal) => json('GET', 'users', { signal });
 
-/** @type {(name: string, change: S.UserChange) => Promise<string>} */
-export const addUser = (name, change) => request('POST', 'users', { body: JSON.stringify({ name, ...change }) });
-
 /** @type {(name: string, change: S.UserChange, confirm: boolean) => Promise<string>} */
-export const replaceUser = async (name, change, confirm) => request('PUT', `users/${segment(name)}`, { query: { confirm }, body: JSON.stringify(change) });
+export const addUser = (name, change, confirm) => request('POST', 'users', { query: { confirm }, body: JSON.stringify({ name, ...change }) });
+
+/**
+ * Fails with the code "changed" if the user is no longer as given.
+ * @type {(user: S.User, change: S.UserChange, confirm: boolean) => Promise<string>}
+ */
+export const replaceUser = async ({ name, etag }, change, confirm) =>
+  request('PUT', `users/${segment(name)}`, { query: { confirm }, body: JSON.stringify(change), headers: { 'If-Match': etag } });
 
 /** @type {(name: string, confirm: boolean) => Promise<string>} */
 export const removeUser = async (name, confirm) => request('DELETE', `users/${segment(name)}`, { query: { confirm } });

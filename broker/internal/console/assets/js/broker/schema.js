@@ -24,13 +24,14 @@
  * @property {string} user
  * @property {number} connections
  * @property {number} store_bytes
+ * @property {boolean} store_full
  * @property {number} views
  * @property {number} view_bytes
  * @property {Rights<'all' | 'some' | 'none'>} rights
  */
 
 /** @typedef {{connections?: number, links?: number, views?: number}} UserLimits */
-/** @typedef {{name: string, has_password: boolean, rights: Partial<Rights<string[]>>, limits: UserLimits}} User */
+/** @typedef {{name: string, has_password: boolean, rights: Partial<Rights<string[]>>, limits: UserLimits, etag: string}} User */
 /** @typedef {{password?: string, no_password?: boolean, rights: Rights<string[]>, limits: UserLimits}} UserChange */
 
 /** @typedef {{kind: 'type' | 'defaults' | 'queue' | 'topic' | 'view', name: string, text: string, etag: string, may_define: boolean}} Definition */

@@ -19,7 +19,7 @@ import { plain } from '../ui/text.js';
 import { keepsDeadLetters, subscriptionLabel } from './counts.js';
 import { messageRow, stateTones } from './message.js';
 import { parameterFields } from './parameters.js';
-import { may, maySome } from './rights.js';
+import { may, mayAll, maySome } from './rights.js';
 import { moveDialog, purgeDialog, replayDialog, replayOne } from './transfer.js';
 
 /** @import { Message, Page, Queue } from '../broker/schema.js' */
@@ -68,7 +68,8 @@ export function browser(queue, { section, query }, signal) {
     params: parameters.values(), dead_reason: reason.value || undefined, dead_from: origin.value || undefined,
   });
   const narrowed = () => Boolean(selection().sp || type.value || reason.value || origin.value);
-  const replayAll = button('Replay all…', () => replayDialog(source, selection(), changed), { class: 'primary', hidden: !keepsDeadLetters(queue) || !maySome('send') });
+  const mayReplay = () => keepsDeadLetters(queue) && (mayAll('send') || (origin.value ? [origin.value] : [...knownOrigins]).some((name) => may('send', name)));
+  const replayAll = button('Replay all…', () => replayDialog(source, selection(), changed), { class: 'primary', hidden: !mayReplay() });
   const bulk = [
     replayAll,
     button('Move…', () => moveDialog(source, selection(), changed), { hidden: !maySome('send') }),
@@ -187,6 +188,7 @@ export function browser(queue, { section, query }, signal) {
       ? [` · held by one ${holder.consumer ? 'consumer' : 'transaction'} · `, button('Show all', showEveryHolder, { class: 'plain' })]
       : state.value && ' · to move or purge, set State to Any';
     patch(status, h('strong', {}, plural(matched, 'message')), ` at ${moment(new Date())}`, note);
+    replayAll.hidden = !mayReplay();
     patch(replayAll, narrowed() ? 'Replay these…' : 'Replay all…');
     for (const action of bulk) enable(action, matched > 0 && !state.value && !byHolder());
     results.classList.remove('outdated');

@@ -43,7 +43,9 @@ export function shell(sections, { signIn, signOut }, signal) {
     const current = currentRoute().section === 'cluster' && monitor.isUnavailable();
     const notice = failure !== undefined && !current && problem(failure);
     if (notice) notice.append(h('p', {}, latest && `The figures below are from ${moment(latest.time)}. `, 'The console keeps trying.'));
-    patch(banner, notice);
+    const full = latest?.overview.store_full && h('p', { class: 'notice' }, h('strong', {}, 'The store is full. '),
+      'The broker refuses sends until there is room. Consume or purge a backlog, free the disk, or raise --max-store-size.');
+    patch(banner, notice || full);
     main.classList.toggle('stale', Boolean(notice));
   }
 

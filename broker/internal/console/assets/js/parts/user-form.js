@@ -7,6 +7,7 @@ import { field, input, select } from '../ui/controls.js';
 import { ask, openDialog } from '../ui/dialog.js';
 import { h } from '../ui/dom.js';
 import { toast } from '../ui/feedback.js';
+import { facts } from './content.js';
 
 /** @import { User, UserChange } from '../broker/schema.js' */
 
@@ -25,6 +26,21 @@ const limitBox = (name, limit) => input({ name, type: 'number', min: 1, value: l
 
 /** @param {HTMLTextAreaElement} box */
 const lines = (box) => box.value.split('\n').filter((line) => line.trim());
+
+/** @param {User} current */
+function askToOverwrite({ has_password, rights, limits }) {
+  /** @param {string[]} patterns */
+  const listed = (patterns = []) => h('bdi', {}, patterns.join(', ') || 'nothing');
+  return ask('Overwrite the other change?', h('div', {},
+    h('p', { class: 'notice' }, 'Someone has changed this user since you opened the form. Saving replaces what the user has now:'),
+    h('dl', { class: 'facts' }, facts([
+      ['Logs in with', has_password ? 'password' : 'certificate'],
+      ['May send to', listed(rights.send)],
+      ['May receive from', listed(rights.receive)],
+      ['May define', listed(rights.define)],
+      ['Limits', Object.entries(limits).map(([what, most]) => `${what}: ${most}`).join(', ') || 'default'],
+    ]))), 'Overwrite');
+}
 
 /**
  * @param {User | undefined} user The one to change, if it is not a new one.
@@ -62,24 +78,32 @@ export function userDialog(user, first) {
     h('div', { class: 'trio' }, field('Limit on connections', connections), field('Limit on links', links), field('Limit on views', views)),
   ], async () => state() === untouched || ask('Discard your changes?', h('p', {}, 'They are not saved.'), 'Discard'));
 
-  /** @param {User} old */
-  async function replace(old) {
+  /**
+   * Asks whatever the broker wants asked, and returns whether the user is saved.
+   * @param {User | undefined} old
+   * @param {boolean} confirm
+   * @returns {Promise<boolean>}
+   */
+  async function save(old, confirm) {
     try {
-      await api.replaceUser(old.name, read(), false);
+      await (old ? api.replaceUser(old, read(), confirm) : api.addUser(name.value, read(), confirm));
+      return true;
     } catch (error) {
-      if (!(error instanceof Failure && error.code === 'unconfirmed')) throw error;
-      if (!(await ask('Save anyway?', h('p', { class: 'notice' }, `${error.message}.`), 'Save anyway'))) return false;
-      await api.replaceUser(old.name, read(), true);
+      if (!(error instanceof Failure)) throw error;
+      if (error.code === 'unconfirmed') {
+        return (await ask('Save anyway?', h('p', { class: 'notice' }, `${error.message}.`), 'Save anyway')) && save(old, true);
+      }
+      const current = error.code === 'changed' && (await api.users()).find((u) => u.name === old?.name);
+      if (!current) throw error;
+      return (await askToOverwrite(current)) && save(current, false);
     }
-    return true;
   }
 
   dialog.offer({
     label: user ? 'Save' : 'Add',
     async run() {
       if (!password.disabled && !password.value && !user?.has_password) throw new Failure('invalid', 'Give the user a password.');
-      if (!user) await api.addUser(name.value, read());
-      else if (!(await replace(user))) return;
+      if (!(await save(user, false))) return;
       dialog.close();
       toast(`Saved the user ${name.value}.`);
       monitor.refresh();
