@@ -143,14 +143,15 @@ func TestFailover(t *testing.T) {
 // testRelayFailover has relays move messages from a queue back into it. They are thus busy
 // when the leader fails, and a message that is lost then is never seen again.
 func testRelayFailover(t *testing.T, library *client, argv []string, c cluster, fail func()) {
-	direct := c.urls()
+	type route struct{ argv, urls []string }
+	routes := map[string]route{"direct": {argv, c.urls()}, "forwarded": {argv, slices.Concat(c[1:], c[:1]).urls()}}
 	if library == qpidJMS {
-		direct = direct[:1] // it learns of the others from the open frame
+		routes["learning"] = route{java("JmsPlainRelay"), c[:1].urls()} // it learns of the others from the open frame
 	}
 	relays := map[string]*process{}
-	for name, urls := range map[string][]string{"direct": direct, "forwarded": slices.Concat(c[1:], c[:1]).urls()} {
+	for name, r := range routes {
 		queue := strings.ReplaceAll(t.Name(), "/", ".") + "." + name
-		relays[queue] = started(t, command(t.Context(), slices.Concat(argv, []string{queue, queue}, urls)...))
+		relays[queue] = started(t, command(t.Context(), slices.Concat(r.argv, []string{queue, queue}, r.urls)...))
 		defer relays[queue].kill()
 	}
 	// feed sends a message to each relay, and waits until that has gone round twice.
