@@ -324,6 +324,7 @@ type wire struct {
 	url             string
 	refuses         atomic.Bool
 	cutAtNextAnswer atomic.Bool
+	cursedCuts      atomic.Int64 // of connections whose answers held the word "cursed"
 }
 
 func newWire(t *testing.T, b *broker.Broker) *wire {
@@ -366,6 +367,10 @@ func (w *wire) carry(near net.Conn, address string) {
 	for {
 		n, err := far.Read(buf)
 		if err != nil || w.cutAtNextAnswer.Swap(false) {
+			return
+		}
+		if strings.Contains(string(buf[:n]), "cursed") {
+			w.cursedCuts.Add(1)
 			return
 		}
 		_, _ = near.Write(buf[:n])

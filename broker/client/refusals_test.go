@@ -40,6 +40,19 @@ func TestValuesThatGoAMQPDoesNotKnow(t *testing.T) {
 	ok(t, held.Reject(u.ctx, strings.Repeat("\xff.", 100_000))) // so its connection has lasted
 }
 
+func TestADequeueThatEndsEachConnectionSlowsDown(t *testing.T) {
+	t.Parallel()
+	w := newWire(t, startBroker(t, broker.Config{}))
+	u := dial(t, w.url)
+	brief, cancel := context.WithTimeout(u.ctx, 300*time.Millisecond)
+	defer cancel()
+	_, err := u.Dequeue(brief, client.Query{Queue: "jobs", SP: "name = 'cursed'"}, nil)
+	wantKind(t, err, context.DeadlineExceeded, "")
+	if n := w.cursedCuts.Load(); n > 6 {
+		t.Errorf("it connected %d times", n)
+	}
+}
+
 func TestOnlyCreateMakesAQueue(t *testing.T) {
 	t.Parallel()
 	url := startBroker(t, broker.Config{}).URL()

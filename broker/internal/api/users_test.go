@@ -165,7 +165,8 @@ func TestTheOverviewSaysWhileTheStoreIsFull(t *testing.T) {
 	t.Parallel()
 	r := startDefined(t, broker.Config{Limits: broker.Limits{StoreSize: 1 << 20}})
 	r.call("GET /overview").has("store_full", "false")
-	for body := `{"body": "` + strings.Repeat("x", 50_000) + `"}`; r.call("POST /queues/plain/messages", body).StatusCode < 300; {
+	for full := false; !full; {
+		full = r.call("POST /queues/plain/messages", `{"body": "`+strings.Repeat("x", 50_000)+`"}`).StatusCode >= 300
 	}
 	r.call("GET /overview").has("store_full", "true")
 	r.call("POST /queues/plain/purge", "{}").ok()

@@ -31,7 +31,7 @@ const lines = (box) => box.value.split('\n').filter((line) => line.trim());
 function askToOverwrite({ has_password, rights, limits }) {
   /** @param {string[]} patterns */
   const listed = (patterns = []) => h('bdi', {}, patterns.join(', ') || 'nothing');
-  return ask('Overwrite the other change?', h('div', {},
+  return ask('Overwrite the other change?', h('div', { class: 'stack' },
     h('p', { class: 'notice' }, 'Someone has changed this user since you opened the form. Saving replaces what the user has now:'),
     h('dl', { class: 'facts' }, facts([
       ['Logs in with', has_password ? 'password' : 'certificate'],
