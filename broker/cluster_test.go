@@ -195,9 +195,49 @@ func TestOneSurvivorFoundsANewClusterThatRefusesTheOld(t *testing.T) {
 	survivor.Start()
 	old.Start()
 	awaitStatus(t, survivor, "joining would discard that store")
+	status(old) // which calls the survivor
 	old.Wipe()
 	c.StartAll()
 	dial(t, old.URL(), nil).take("q", "kept")
+}
+
+func TestAWipedFounderThatListsOnlyItselfReportsTwoClusters(t *testing.T) {
+	t.Parallel()
+	c := clustertest.New(t, "a")
+	a := c.Nodes[0]
+	ok(t, startDefined(t, broker.Config{DataDir: a.Config.DataDir}).Close())
+	a.Start()
+	join(t, c, "b")
+	awaitVoters(t, c)
+	b := c.Nodes[1]
+	b.Stop()
+	a.Wipe()
+	a.Start()
+	awaitStatus(t, a, `"leader":"a"`)
+	b.Start()
+	awaitStatus(t, b, "is of cluster")
+	awaitStatus(t, a, "there are two clusters")
+}
+
+func TestCatchingUpOnLargeMessagesKeepsTheLogSmall(t *testing.T) {
+	t.Parallel()
+	const messages, size = 10, 3 << 20
+	c := clustertest.New(t, "a", "b", "c")
+	for _, n := range c.Nodes {
+		n.Config.Limits.StoreSize = 64 << 20
+	}
+	c.StartAll()
+	leader, away := c.Leader(), c.Standbys()[0]
+	away.Stop()
+	sender := dial(t, leader.URL(), nil)
+	for range messages {
+		ok(t, sender.send("q", amqp.NewMessage(make([]byte, size))))
+	}
+	away.Start()
+	eventually(t, "no node lags", func() bool { return strings.Count(status(leader), `"lag":0`) == len(c.Nodes) })
+	if log := must(os.Stat(filepath.Join(away.Config.DataDir, "jpmq.wal"))); log.Size() > messages*size*2/3 {
+		t.Errorf("the log has grown to %d bytes", log.Size())
+	}
 }
 
 func TestNoMistakeFoundsAClusterOrDiscardsData(t *testing.T) {

@@ -602,7 +602,7 @@ components:
       properties:
         leader: {type: string, nullable: true}
         term: {type: integer, description: The number of the latest election.}
-        problem: {type: string, description: Why this node cannot serve clients.}
+        problem: {type: string, description: "Why this node cannot serve clients, and which peers cannot work with it."}
         nodes:
           type: array
           items:
@@ -614,6 +614,7 @@ components:
               role: {type: string, enum: [leader, standby, learner], description: A learner does not vote until it has caught up.}
               reachable: {type: boolean}
               lag: {type: integer, nullable: true, description: How many committed entries of the log it lacks.}
+              last_entry: {type: integer, description: "The number of the last entry in its log, if it runs."}
 
     User:
       type: object

@@ -47,6 +47,7 @@ func (n *Node) tryJoining(waited time.Duration) error {
 		peers = append(slices.Clone(peers), *caller)
 	}
 	answers := n.askAll(n.ctx, peers)
+	n.forgetEmptiedCaller(answers)
 
 	var newest report
 	for _, p := range peers {
@@ -70,6 +71,18 @@ func (n *Node) tryJoining(waited time.Duration) error {
 		return delay("it listens for a cluster that it may have been in, before it founds one")
 	}
 	return n.foundIfChosen(answers)
+}
+
+// forgetEmptiedCaller lets a node found a cluster once the folders of the one that called
+// have been emptied. That needs an answer from each of its peers, of which the caller is one.
+func (n *Node) forgetEmptiedCaller(answers map[string]answer) {
+	caller := n.caller.Load()
+	if caller == nil || !slices.Contains(n.cfg.Peers, *caller) {
+		return
+	}
+	if a := answers[caller.Name]; a.err == nil && a.Cluster == "" {
+		n.caller.CompareAndSwap(caller, nil)
+	}
 }
 
 func (r report) isNewerThan(other report) bool {

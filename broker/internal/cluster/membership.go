@@ -18,61 +18,6 @@ import (
 // changeTimeout is how long a change of membership waits for the one before it.
 const changeTimeout = 10 * time.Second
 
-// A Status is the cluster as one node finds it.
-type Status struct {
-	Leader *string      `json:"leader"`
-	Nodes  []NodeStatus `json:"nodes"`
-	Term   uint64       `json:"term"`
-	// Problem says why there is no leader.
-	Problem string `json:"problem,omitempty"`
-}
-
-// A NodeStatus describes a member.
-type NodeStatus struct {
-	Peer
-	// Role is leader, standby, or learner for a node that does not vote until it has caught up.
-	Role      string `json:"role"`
-	Reachable bool   `json:"reachable"`
-	// Lag is how many of the leader's committed entries its log lacks, or nil if that is unknown.
-	Lag *uint64 `json:"lag"`
-}
-
-// Status asks every member.
-func (n *Node) Status(ctx context.Context) Status {
-	members := n.report().Members
-	peers := members.peers()
-	if len(peers) == 0 {
-		peers = n.cfg.Peers
-	}
-	answers := n.askAll(ctx, peers)
-	status := Status{Term: n.state.get().Term}
-	leader, _ := n.Leader()
-	if answers[leader.Name].Leads {
-		status.Leader = &leader.Name
-	} else {
-		status.Problem = n.WhyNoLeader()
-	}
-	if why := n.waiting.Load(); why != nil {
-		status.Problem = fmt.Sprintf("node %s is not serving yet: %s", n.self.Name, *why)
-	}
-	for _, p := range peers {
-		a := answers[p.Name]
-		node := NodeStatus{Peer: p, Role: "standby", Reachable: a.err == nil}
-		if s, _ := members.find(p.Name); !s.Voter || a.Abstaining {
-			node.Role = "learner"
-		}
-		if status.Leader != nil && p.Name == leader.Name {
-			node.Role = "leader"
-		}
-		if status.Leader != nil && a.Running {
-			committed := answers[leader.Name].Applied
-			node.Lag = new(committed - min(committed, a.Last))
-		}
-		status.Nodes = append(status.Nodes, node)
-	}
-	return status
-}
-
 // leading returns the member if it leads.
 func (n *Node) leading() (*member, error) {
 	if m := n.member.Load(); m != nil && m.raft.State() == raft.Leader {
@@ -125,7 +70,7 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return m.change(func(members roster) (raft.Future, error) {
+	err = m.change(func(members roster) (raft.Future, error) {
 		if _, listed := members.find(name); !listed {
 			return nil, fault.Errorf(fault.NotFound, "the cluster has no node %.100q", name)
 		}
@@ -135,6 +80,18 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 		}
 		return m.raft.RemoveServer(raft.ServerID(name), 0, changeTimeout), nil
 	})
+	if err == nil && name == n.self.Name {
+		m.callElection(ctx)
+	}
+	return err
+}
+
+// callElection spares the others the election timeout after their leader has removed itself.
+func (m *member) callElection(ctx context.Context) {
+	if next := m.successor(context.WithoutCancel(ctx)); next != nil { // the request ends with the spell
+		request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
+		_ = m.transport.TimeoutNow(raft.ServerID(next.Name), raft.ServerAddress(next.Address), &request, &raft.TimeoutNowResponse{}) // or they wait
+	}
 }
 
 // StepDown hands the leadership to another node. Only the leader can.

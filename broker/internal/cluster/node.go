@@ -41,6 +41,8 @@ type Node struct {
 	waiting atomic.Pointer[string] // why it has no cluster yet
 	refills chan refill
 
+	stranger atomic.Pointer[stranger] // the latest
+
 	changeMu sync.Mutex
 	changed  chan struct{}
 

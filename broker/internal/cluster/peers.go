@@ -201,6 +201,9 @@ func (n *Node) checkGreeting(g greeting) error {
 	case g.To != n.self.Name:
 		return fmt.Errorf("this is node %s, and not %s; check --node and --peers", n.self.Name, g.To)
 	case own != "" && g.Cluster != own && (g.Cluster != "" || g.Purpose != forStatus):
+		if g.Cluster != "" && g.From.check() == nil {
+			n.stranger.Store(&stranger{g.From, time.Now()})
+		}
 		return fmt.Errorf("node %s is of cluster %q, and node %s of cluster %q", g.From.Name, g.Cluster, n.self.Name, own)
 	case g.Purpose == forClient && g.Client == nil:
 		return errors.New("the greeting describes no client")

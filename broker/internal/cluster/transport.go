@@ -49,6 +49,7 @@ func (t *transport) screenCalls() {
 func (t *transport) screen(call raft.RPC) {
 	switch request := call.Command.(type) {
 	case *raft.AppendEntriesRequest:
+		t.awaitApplied(request)
 		skipApplied(request, t.member.store.Applied())
 	case *raft.InstallSnapshotRequest:
 		call.Respond(nil, errNoSnapshots)
@@ -136,7 +137,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 		return errDiskHangs
 	}
 	t.member.streams.note(id, to)
-	err := t.NetworkTransport.AppendEntries(id, to, request, response)
+	err := t.appendInParts(id, to, *request, response)
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	if err == nil && response.Success && !heartbeat {
 		t.member.store.KeepFor(string(id), request.PrevLogEntry+uint64(len(request.Entries))) // for its term

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"net"
 	"net/url"
 	"slices"
@@ -22,6 +23,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/listen"
 )
 
@@ -192,6 +194,10 @@ func (s *Server) Connections() []Connection {
 // closeTimeout is how long a peer gets to take our last frames and answer them.
 const closeTimeout = 2 * time.Second
 
+// handoverTimeout replaces it when another node is to lead, since every client waits
+// meanwhile. Proton, for one, does not answer amqp:connection:forced.
+const handoverTimeout = 200 * time.Millisecond
+
 // Close ends every connection and waits for them. Clients are told the cause, if
 // there is one.
 func (s *Server) Close(cause error) {
@@ -209,7 +215,11 @@ func (s *Server) Close(cause error) {
 	}
 	s.mu.Unlock()
 
-	deadline := time.AfterFunc(closeTimeout, func() {
+	timeout := closeTimeout
+	if errors.Is(cause, journal.ErrNotLeader) {
+		timeout = handoverTimeout
+	}
+	deadline := time.AfterFunc(timeout, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for c := range s.conns {
