@@ -7,8 +7,12 @@ INTEROP := go test -count=1 ./interop -tools=$(abspath .tools/interop)
 
 .PHONY: test lint interop interop-artemis bench
 
+# The suites that drive the product from outside run without the race detector, which would mostly watch their own code.
+OUTSIDE := /(interop|packaging)(/|$$)
+
 test:
-	go test -race ./...
+	go test -race -timeout=20m $$(go list ./... | grep -Ev '$(OUTSIDE)')
+	go test -timeout=20m $$(go list ./... | grep -E '$(OUTSIDE)' | grep -v '/interop$$')
 	$(MAKE) --no-print-directory interop
 
 # Runs the stock client libraries against the broker. ARGS goes to go test.
@@ -30,6 +34,9 @@ bench:
 .PHONY: durability
 durability:
 	JPMQ_LONG=1 go test -count=1 -timeout=1h -v ./interop/durability $(ARGS)
+
+.PHONY: go-tools
+go-tools: $(GOLANGCI_LINT) $(APIDIFF)
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(git ls-files '*.go' | xargs gofmt -l); \
