@@ -158,7 +158,8 @@ func (n *node) halt() {
 	n.kill()
 	code, out := n.wait(), n.output()
 	failed := func(why string) bool { return code == 1 && strings.Contains(out, why) }
-	excused := n.stopping && code == 0 || n.starved && failed("no space left") || n.rotting && failed("damaged")
+	lacksRoom := failed("no space left") || failed("no room for the copy")
+	excused := n.stopping && code == 0 || n.starved && lacksRoom || n.rotting && failed("damaged")
 	if diedAlone && !excused {
 		t.Fatalf("node %s exited with code %d:\n%s", n.name, code, out[max(0, len(out)-6000):])
 	}
