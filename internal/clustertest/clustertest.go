@@ -4,16 +4,14 @@ package clustertest
 import (
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/jpmq/jpmq/broker"
+	"github.com/jpmq/jpmq/internal/freeport"
 )
 
 // patience only turns a hang into a failure.
@@ -72,27 +70,14 @@ func (c *Cluster) Add(name string) *Node {
 	return n
 }
 
-// Ports come from below the range that the system gives to outgoing connections, so that
-// none of those takes the port of a node that is stopped.
-const firstPort, portCount = 10_000, 20_000
-
-var (
-	portOffset = rand.Int64N(portCount)
-	portsTried atomic.Int64
-)
-
 // FreeAddress returns an address on loopback at which nothing listens, and never the same twice.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	for tried := portsTried.Add(1); tried < portCount; tried = portsTried.Add(1) {
-		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+tried)%portCount)
-		if l, err := net.Listen("tcp", address); err == nil {
-			l.Close()
-			return address
-		}
+	port, err := freeport.Next()
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Fatal("no port is free")
-	return ""
+	return fmt.Sprint("127.0.0.1:", port)
 }
 
 // StartAll starts the nodes that are stopped, and waits for a leader.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jpmq/jpmq/internal/freeport"
 	"github.com/jpmq/jpmq/interop/internal/peers"
 )
 
@@ -81,11 +82,11 @@ func (r *rig) serve(flags []string) (err error) {
 	if err := r.makeDir(); err != nil {
 		return err
 	}
-	r.site.Port, err = peers.FreePort()
+	r.site.Port, err = freeport.Next()
 	if err != nil {
 		return err
 	}
-	httpPort, err := peers.FreePort()
+	httpPort, err := freeport.Next()
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jpmq/jpmq/internal/freeport"
 	"github.com/jpmq/jpmq/interop/internal/peers"
 )
 
@@ -116,7 +117,7 @@ func (t *turn) up(ctx context.Context) (err error) {
 	if err := t.makeDir(); err != nil {
 		return err
 	}
-	if t.site.Port, err = peers.FreePort(); err != nil {
+	if t.site.Port, err = freeport.Next(); err != nil {
 		return err
 	}
 	if t.launch, err = t.create(ctx, t); err != nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/jpmq/jpmq/internal/freeport"
 	"github.com/jpmq/jpmq/interop/internal/peers"
 )
 
@@ -77,7 +78,7 @@ func (s *server) setUp(ctx context.Context, parent string, create func(context.C
 	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
 		return err
 	}
-	if s.Port, err = peers.FreePort(); err != nil {
+	if s.Port, err = freeport.Next(); err != nil {
 		return err
 	}
 	if err := create(ctx, s); err != nil {

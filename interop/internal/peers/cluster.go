@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/jpmq/jpmq/internal/freeport"
 )
 
 var nodeNames = []string{"a", "b", "c"}
@@ -34,7 +36,7 @@ type Node struct {
 func newCluster(s Site) (*Cluster, error) {
 	c := &Cluster{}
 	for _, name := range nodeNames {
-		port, err := FreePort()
+		port, err := freeport.Next()
 		if err != nil {
 			return c, err
 		}

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+
+	"github.com/jpmq/jpmq/internal/freeport"
 )
 
 // A JPMQCluster can also say what its first node knows.
@@ -28,8 +30,8 @@ func StartJPMQCluster(ctx context.Context, s Site, binary string, definitions ..
 	}
 	var peers, doors []string
 	for _, n := range c.Nodes {
-		peerPort, peerErr := FreePort()
-		httpPort, httpErr := FreePort()
+		peerPort, peerErr := freeport.Next()
+		httpPort, httpErr := freeport.Next()
 		if err := errors.Join(peerErr, httpErr); err != nil {
 			return c, err
 		}

@@ -112,15 +112,6 @@ func (p *Process) AwaitListener(ctx context.Context, address string) error {
 	}
 }
 
-// FreePort returns a port on loopback that nothing listens on.
-func FreePort() (int, error) {
-	l, err := net.Listen("tcp", Loopback+":0")
-	if err != nil {
-		return 0, err
-	}
-	return l.Addr().(*net.TCPAddr).Port, l.Close()
-}
-
 // Output runs a program to its end, and returns what it printed.
 func Output(ctx context.Context, program string, args ...string) (string, error) {
 	out, err := Finish(Command(ctx, program, args...))

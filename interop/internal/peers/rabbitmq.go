@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/jpmq/jpmq/internal/freeport"
 )
 
 const rabbitVersion = "4.2.5"
@@ -143,7 +145,7 @@ func startErlangHost(ctx context.Context, s Site) (host RabbitMQ, err error) {
 	if host.home, err = rabbitHome(); err != nil {
 		return host, err
 	}
-	port, err := FreePort()
+	port, err := freeport.Next()
 	if err != nil {
 		return host, err
 	}
@@ -178,7 +180,7 @@ func (r *RabbitMQ) addNode(s Site, name, config string) (RabbitMQ, error) {
 			return node, err
 		}
 	}
-	port, err := FreePort()
+	port, err := freeport.Next()
 	if err != nil {
 		return node, err
 	}
