@@ -63,8 +63,8 @@ func TestDefinitionEditor(t *testing.T) {
 	s.holds("refunds", -1)
 
 	// The draft outlives a visit to another page.
-	p.click("header a", "Types")
-	p.click("header a", "Definitions")
+	p.choose("Types")
+	p.choose("Definitions")
 	p.click(definitionText, "")
 	p.keys(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl))
 	p.see(".toasts", "Applied refunds")

@@ -161,6 +161,13 @@ func (p *page) click(selector, text string) {
 	p.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
+// choose goes to a section by the menu. The old page stays for a moment after the click.
+func (p *page) choose(section string) {
+	p.t.Helper()
+	p.click("header a", section)
+	p.see("header a[aria-current=page]", section)
+}
+
 // enter replaces the text of a field, as by pasting.
 func (p *page) enter(selector, text string) {
 	p.t.Helper()

@@ -90,7 +90,7 @@ func TestTheDefaultType(t *testing.T) {
 	p.click("dialog .danger", "Replace")
 	p.see(".toasts", "Applied charges")
 
-	p.click("header a", "Queues")
+	p.choose("Queues")
 	p.click("main a", "charges")
 	p.see("main", "The default type is Charge")
 	p.click("button", "Send a message")
