@@ -114,3 +114,14 @@ func initialize(tx *bolt.Tx) error {
 func publishDraft(dir string) error {
 	return files.Rename(filepath.Join(dir, draftName), filepath.Join(dir, fileName))
 }
+
+// claimDir makes and locks the folder of a store, unless its size limit is refused.
+func claimDir(dir string, maxSize int64) (io.Closer, error) {
+	if err := checkMaxSize(maxSize); err != nil {
+		return nil, err
+	}
+	if err := makeDir(dir); err != nil {
+		return nil, err
+	}
+	return lockDir(dir)
+}

@@ -25,13 +25,7 @@ type replicaFolder struct {
 }
 
 func lockReplicaFolder(dir string, o replica.Options) (replica.Folder, error) {
-	if err := checkMaxSize(o.MaxSize); err != nil {
-		return nil, err
-	}
-	if err := makeDir(dir); err != nil {
-		return nil, err
-	}
-	lock, err := lockDir(dir)
+	lock, err := claimDir(dir, o.MaxSize)
 	if err != nil {
 		return nil, err
 	}

@@ -107,13 +107,7 @@ type Store struct {
 // record in order of id. data is valid during the call. If Open fails, what
 // was replayed must be discarded. A store of format 1 is upgraded after its replay.
 func Open(dir string, o Options, replay func(id uint64, kind byte, data []byte) error) (_ *Store, err error) {
-	if err := checkMaxSize(o.MaxSize); err != nil {
-		return nil, err
-	}
-	if err := makeDir(dir); err != nil {
-		return nil, err
-	}
-	lock, err := lockDir(dir)
+	lock, err := claimDir(dir, o.MaxSize)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package freeport finds ports on loopback for the servers that tests and benchmarks start.
+// Package freeport finds ports on loopback for the servers that demos, tests and benchmarks start.
 package freeport
 
 import (

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jpmq/jpmq/cmd/jpmq/internal/admin"
+	"github.com/jpmq/jpmq/internal/freeport"
 )
 
 const (
@@ -58,15 +58,13 @@ func newCluster(program, dir string) (*cluster, error) {
 	return c, err
 }
 
-// freeAddresses holds each port until it has them all, so that they differ.
 func freeAddresses(n int) (addresses []string, _ error) {
 	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
+		port, err := freeport.Next()
 		if err != nil {
 			return nil, err
 		}
-		defer l.Close()
-		addresses = append(addresses, l.Addr().String())
+		addresses = append(addresses, fmt.Sprint("127.0.0.1:", port))
 	}
 	return addresses, nil
 }
