@@ -155,20 +155,30 @@ func TestAWipedNodeElectsNobodyWhoLacksData(t *testing.T) {
 
 func TestADamagedStoreIsSetAsideAndRefilled(t *testing.T) {
 	t.Parallel()
-	c := clustertest.Start(t)
-	n := c.Standbys()[0]
-	ok(t, dial(t, n.URL(), nil).send("q", text("kept")))
-	n.Stop()
-	ok(t, os.Truncate(filepath.Join(n.Config.DataDir, "jpmq.db"), 9000))
-	c.StartAll()
-	awaitVoters(t, c)
-	if aside := must(filepath.Glob(filepath.Join(n.Config.DataDir, "damaged-*", "jpmq.db"))); len(aside) != 1 {
-		t.Errorf("set aside: %v", aside)
-	}
+	noise := bytes.Repeat([]byte("noise"), 9000)
+	for name, harm := range map[string]func(dir string) error{
+		"truncated":       func(dir string) error { return os.Truncate(filepath.Join(dir, "jpmq.db"), 9000) },
+		"overwritten":     func(dir string) error { return os.WriteFile(filepath.Join(dir, "jpmq.db"), noise, 0o600) },
+		"log overwritten": func(dir string) error { return os.WriteFile(filepath.Join(dir, "jpmq.wal"), noise, 0o600) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := clustertest.Start(t)
+			n := c.Standbys()[0]
+			ok(t, dial(t, n.URL(), nil).send("q", text("kept")))
+			n.Stop()
+			ok(t, harm(n.Config.DataDir))
+			c.StartAll()
+			awaitVoters(t, c)
+			if aside := must(filepath.Glob(filepath.Join(n.Config.DataDir, "damaged-*", "jpmq.db"))); len(aside) != 1 {
+				t.Errorf("set aside: %v", aside)
+			}
 
-	n.Stop()
-	ok(t, broker.RecoverNode(n.Config.DataDir, func(broker.Survivor) error { return nil }))
-	dial(t, start(t, broker.Config{DataDir: n.Config.DataDir}).URL(), nil).take("q", "kept")
+			n.Stop()
+			ok(t, broker.RecoverNode(n.Config.DataDir, func(broker.Survivor) error { return nil }))
+			dial(t, start(t, broker.Config{DataDir: n.Config.DataDir}).URL(), nil).take("q", "kept")
+		})
+	}
 }
 
 func TestOneSurvivorFoundsANewClusterThatRefusesTheOld(t *testing.T) {

@@ -17,6 +17,8 @@ var (
 	ErrFormat   = errors.New("the store's format is unknown")
 )
 
+var errForeign = fmt.Errorf("%w: this is not a jpmq store, or all of it was overwritten; move it away, or use another folder", ErrFormat)
+
 // A rewordedError matches one of those above, whose own words would mislead.
 type rewordedError struct {
 	is   error

@@ -102,6 +102,9 @@ func (f *replicaFolder) Open() (replica.Store, error) {
 	r := &replicaStore{options: f.options}
 	o := Options{MaxSize: f.options.MaxSize, OnCommit: f.options.OnCommit}
 	s, err := openFileAs(r, f.path(fileName), o, nil)
+	if errors.Is(err, errForeign) { // the node's state shows that the file was a store
+		return nil, fmt.Errorf("%w: all of %s was overwritten", ErrDamaged, f.path(fileName))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func scanLazily(im image, lazyKind byte) (*scan, error) {
 	}
 	s.corruptions = append(corruptions, s.corruptions...)
 	if len(s.segments) == 0 && isForeign(im) {
-		return nil, fmt.Errorf("%w: this is not a jpmq store, or all of it was overwritten; move it away, or use another folder", ErrFormat)
+		return nil, errForeign
 	}
 	return s, s.decode()
 }
