@@ -17,7 +17,7 @@ type family struct {
 	view     *View
 	rows     *boxtree.Tree
 	blocked  *boxtree.Tree // copies of the parked rows that wait for their group, for browsers
-	arrivals *boxtree.Tree // while it is Sorting, those that came during the scan
+	arrivals *boxtree.Tree // while it is Sorting, those that have yet to join the scanned ones
 	width    int           // of a query's row; in a fair view the fair_by key comes next
 
 	members     map[*member]struct{}
@@ -100,8 +100,9 @@ func (f *family) park(partition string, row *boxtree.Row) {
 	v.parkedBytes += p.size()
 }
 
-// InstallRows gives a Sorting family's view the rows of its scan. AbsorbArrivals comes next.
-func (v *View) InstallRows(scanned *boxtree.Tree) {
+// InstallRows gives a Sorting family's view rows of its scan, and says whether those are
+// the last. It then serves nobody, and AbsorbArrivals comes next.
+func (v *View) InstallRows(scanned *boxtree.Tree, last bool) {
 	if v.state != Sorting {
 		return
 	}
@@ -110,11 +111,23 @@ func (v *View) InstallRows(scanned *boxtree.Tree) {
 		f.rows, f.arrivals = scanned, f.rows
 		v.markOccupied()
 	}
-	v.ChargeBuild(-v.buildBytes)
+	if v.first != "" {
+		v.first = ""
+		f.forgetSearches()
+	}
+	if last {
+		v.ChargeBuild(-v.buildBytes)
+	}
 }
 
-// AbsorbArrivals moves some of the rows that came during the scan in among the others,
-// and reports whether that is done.
+// ServeFirst says that a Sorting family's view has all the rows of one partition.
+func (v *View) ServeFirst(partition string) {
+	v.first = partition
+	v.setState(Sorting)
+}
+
+// AbsorbArrivals moves some of the rows that the view had before InstallRows in among the
+// others, and reports whether that is done.
 func (v *View) AbsorbArrivals() (done bool) {
 	f := v.family
 	if f.arrivals != nil && f.rows.Absorb(f.arrivals) {
@@ -138,9 +151,12 @@ func (f *family) clear() {
 	f.rows.Clear()
 	f.blocked.Clear()
 	f.arrivals = nil
-	if !large { // the members' searches hold on to the old tree, until they next look at it
-		return
+	if large { // the members' searches hold on to the old tree, until they next look at it
+		f.forgetSearches()
 	}
+}
+
+func (f *family) forgetSearches() {
 	for m := range f.members {
 		m.forget()
 	}

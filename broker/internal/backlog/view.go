@@ -74,7 +74,7 @@ func (v *View) Size() int64 { return v.charged }
 // Serves reports whether the consumers of a partition are served.
 func (v *View) Serves(partition string) bool {
 	if v.member != nil {
-		return v.origin().Serves("")
+		return v.origin().Serves(v.member.query.Partition())
 	}
 	if v.state == Sorting {
 		return partition != "" && partition == v.first && len(v.pending) == 0

@@ -1,211 +1,110 @@
 package boxtree
 
-import (
-	"math"
-	"math/rand/v2"
-
-	"github.com/jpmq/jpmq/internal/column"
-)
-
 // A Builder collects the rows of the messages that are there before a tree is. Building
 // from all of them at once is quicker than inserting each, and gives even cuts.
 type Builder struct {
 	width      int
-	partitions map[string]*block
-	size       int64
+	partitions map[string]*pile
+	rows       int
 }
 
 // NewBuilder returns a builder for rows of so many columns.
-func NewBuilder(width int) *Builder { return &Builder{width: width, partitions: map[string]*block{}} }
+func NewBuilder(width int) *Builder { return &Builder{width: width, partitions: map[string]*pile{}} }
 
-// Add collects a row.
-func (b *Builder) Add(key []byte, row *Row) {
-	rows := b.partitions[string(key)]
-	if rows == nil {
-		rows = new(block)
-		b.partitions[string(key)] = rows
-		b.size += partitionBytes + int64(len(key))
+// Len returns the number of rows.
+func (b *Builder) Len() int { return b.rows }
+
+// Add collects a row, and returns the bytes that it takes.
+func (b *Builder) Add(key []byte, row *Row) (size int64) {
+	p := b.partitions[string(key)]
+	if p == nil {
+		p = new(pile)
+		b.partitions[string(key)] = p
+		size += partitionBytes + int64(len(key))
 	}
-	rows.append(row, b.width)
-	b.size += 8*int64(headWords+b.width) + textSize(row.Columns.Texts)
+	p.add(row, b.width)
+	b.rows++
+	return size + 8*int64(headWords+b.width) + textSize(row.Columns.Texts)
 }
 
-// Size returns the bytes of the builder's rows.
-func (b *Builder) Size() int64 { return b.size }
+// Merge takes over the rows of another builder, which must not be used again.
+func (b *Builder) Merge(other *Builder) {
+	for key, theirs := range other.partitions {
+		if own := b.partitions[key]; own != nil {
+			own.merge(theirs)
+		} else {
+			b.partitions[key] = theirs
+		}
+	}
+	b.rows += other.rows
+}
+
+// Split moves a partition to a builder of its own, unless it has more than so many rows.
+func (b *Builder) Split(key string, mostRows int) (part *Builder, ok bool) {
+	part = NewBuilder(b.width)
+	if p := b.partitions[key]; p != nil {
+		part.partitions[key], part.rows = p, p.rows
+	}
+	if part.rows > mostRows {
+		return nil, false
+	}
+	delete(b.partitions, key)
+	b.rows -= part.rows
+	return part, true
+}
 
 // Build empties the builder into a new tree. Its work is not bounded, so call it without
 // a lock. It calls pause every few milliseconds, and gives up with the error of that.
 func (b *Builder) Build(pause func() error) (*Tree, error) {
 	t := New(b.width)
 	pace := pacer{pause: pause}
-	for key, rows := range b.partitions {
-		d := t.newDivider(rows, t.epoch)
-		d.pace = &pace
-		t.rows += rows.len(b.width)
-		t.addPartition(key, d.run(0))
+	for key, p := range b.partitions {
 		delete(b.partitions, key)
+		d := t.newDivider(p.join(b.width), t.epoch)
+		d.pace = &pace
+		t.addPartition(key, d.run(0))
 		if pace.err != nil {
 			return nil, pace.err
 		}
 	}
-	b.size = 0
+	t.rows, b.rows = b.rows, 0
 	return t, nil
 }
 
-// A pacer pauses a long build now and then. A nil one never does.
-type pacer struct {
-	pause func() error
-	work  int
-	err   error
+// A pile holds the rows of one partition in blocks of a fixed size, so that growing copies none.
+type pile struct {
+	earlier []block
+	last    block
+	rows    int
 }
 
-// proceed reports whether to go on with work on so many rows.
-func (p *pacer) proceed(rows int) bool {
-	const rowsPerPause = 1 << 17
-	if p == nil {
-		return true
+func (p *pile) add(row *Row, width int) {
+	const blockRows = 256
+	if p.last.len(width) == blockRows {
+		p.earlier, p.last = append(p.earlier, p.last), block{}
+		p.last.reserve(blockRows, width)
 	}
-	p.work += rows + boundCost
-	if p.work >= rowsPerPause && p.err == nil {
-		p.work, p.err = 0, p.pause()
+	p.last.append(row, width)
+	p.rows++
+}
+
+func (p *pile) merge(other *pile) {
+	p.earlier = append(p.earlier, other.earlier...)
+	p.earlier = append(p.earlier, other.last)
+	p.rows += other.rows
+}
+
+// join empties the pile into one block.
+func (p *pile) join(width int) *block {
+	all := &p.last
+	if len(p.earlier) > 0 {
+		all.reserve(p.rows, width)
 	}
-	return p.err == nil
-}
-
-// A point is a row while it is being divided.
-type point struct {
-	coordinate float64 // on the axis in question
-	tie        uint32
-	row        int32
-}
-
-func (p point) less(other point) bool {
-	return p.coordinate < other.coordinate || p.coordinate == other.coordinate && p.tie < other.tie
-}
-
-// A divider makes a balanced subtree of some rows.
-type divider struct {
-	tree *Tree
-	rows *block
-	most int // points in a leaf
-	leaf func(points []point) *node
-	pace *pacer
-}
-
-// newDivider returns one whose leaves have copies of the rows.
-func (t *Tree) newDivider(rows *block, epoch uint32) *divider {
-	return &divider{tree: t, rows: rows, most: leafRows, leaf: func(points []point) *node {
-		var own block
-		own.reserve(len(points), t.width)
-		for _, p := range points {
-			own.appendFrom(rows, int(p.row), t.width)
-		}
-		return t.newLeaf(own, epoch)
-	}}
-}
-
-// run makes its first cut on axis, if that has any spread.
-func (d *divider) run(axis int) *node {
-	points := make([]point, d.rows.len(d.tree.width))
-	for i := range points {
-		points[i] = point{tie: tieOf(d.rows.at(i, d.tree.width)[seqWord]), row: int32(i)}
-	}
-	return d.divide(points, axis)
-}
-
-// divide takes the axes in turn. That needs no idea of how the columns' units compare.
-func (d *divider) divide(points []point, axis int) *node {
-	if !d.pace.proceed(len(points)) {
-		return d.leaf(nil)
-	}
-	if len(points) <= d.most {
-		return d.leaf(points)
-	}
-	axis = d.project(points, axis)
-	c, left := halve(points)
-	c.axis = uint8(axis)
-	return d.tree.newBranch(c, d.divide(points[:left], axis+1), d.divide(points[left:], axis+1))
-}
-
-// project gives the points their coordinates on the first axis from this one on which they differ.
-func (d *divider) project(points []point, from int) (axis int) {
-	width := d.tree.width
-	if width == 0 {
-		for i := range points {
-			points[i].coordinate = column.Coordinate(column.Null, 0)
+	for i := range p.earlier {
+		for row := range p.earlier[i].len(width) {
+			all.appendFrom(&p.earlier[i], row, width)
 		}
 	}
-	for tried := range width {
-		axis = (from + tried) % width
-		differ := false
-		for i := range points {
-			words := d.rows.at(int(points[i].row), width)
-			points[i].coordinate = column.Coordinate(kindsOf(words).At(axis), words[headWords+axis])
-			differ = differ || points[i].coordinate != points[0].coordinate
-		}
-		if differ {
-			break
-		}
-	}
-	return axis
-}
-
-// halve moves about half of the points to the front, and returns how many and the cut.
-// If it can, it keeps equal coordinates together: a box in which a key has just one value
-// has an exact bound, and a search then need not read its ties.
-func halve(points []point) (c cut, left int) {
-	middle := len(points) / 2
-	selectNth(points, middle)
-	median := points[middle]
-	below := gather(points[:middle], func(p point) bool { return p.coordinate < median.coordinate })
-	through := middle + gather(points[middle:], func(p point) bool { return p.coordinate == median.coordinate })
-	c, left = cut{at: median.coordinate}, below
-	if through-middle < middle-below {
-		c.tie, left = math.MaxUint32, through
-	}
-	if min(left, len(points)-left) < max(len(points)/4, 1) {
-		c.tie, left = median.tie, middle
-	}
-	return c, left
-}
-
-// gather moves the wanted points to the front, and counts them.
-func gather(points []point, wanted func(point) bool) (count int) {
-	for i, p := range points {
-		if wanted(p) {
-			points[i], points[count] = points[count], p
-			count++
-		}
-	}
-	return count
-}
-
-// selectNth puts the point that sorting would put at n there, with no greater one before
-// it and no lesser one after. Its pivots are random, so no order of arrival makes it slow.
-func selectNth(points []point, n int) {
-	for low, high := 0, len(points)-1; low < high; {
-		pivot := points[low+rand.IntN(high-low+1)]
-		i, j := low, high
-		for i <= j {
-			for points[i].less(pivot) {
-				i++
-			}
-			for pivot.less(points[j]) {
-				j--
-			}
-			if i <= j {
-				points[i], points[j] = points[j], points[i]
-				i++
-				j--
-			}
-		}
-		switch {
-		case n <= j:
-			high = j
-		case n >= i:
-			low = i
-		default:
-			return
-		}
-	}
+	p.earlier = nil
+	return all
 }

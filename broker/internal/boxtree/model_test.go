@@ -160,8 +160,12 @@ func (w *world) check() (stale int) {
 func (w *world) run(steps int) {
 	w.family, _ = compile(w.query())
 	builder, arrivals := NewBuilder(w.family.Width()), New(w.family.Width())
-	for range 1 + w.IntN(1500) {
-		w.send(builder.Add)
+	for range 2 {
+		scanner := NewBuilder(w.family.Width())
+		for range 1 + w.IntN(750) {
+			w.send(func(partition []byte, row *Row) { scanner.Add(partition, row) })
+		}
+		builder.Merge(scanner)
 	}
 	for range 300 {
 		w.send(arrivals.Insert)

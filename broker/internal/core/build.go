@@ -57,8 +57,8 @@ func (v *view) runWorker(ctx context.Context, b *build) error {
 type build struct {
 	view   *view
 	cursor backlog.Cursor
-	// first is the partition whose items go straight into the view, if any. The consumer
-	// who asked for it need not wait for those of every other constant to be sorted.
+	// first is the partition to complete first, if any. The consumer who asked
+	// for it need not wait for the items of every other constant to be sorted.
 	first string
 	runs  []*rank.Run
 }

@@ -67,13 +67,10 @@ type rowBuild struct {
 // scan takes the lock.
 func (b *rowBuild) scan(ctx context.Context) error {
 	var uncharged int64
+	rows := boxtree.NewBuilder(b.view.RowWidth())
 	e := newEvaluator(b.view)
 	e.divert = func(m *Snapshot, key *ingest.Key) bool {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		uncharged -= b.rows.Size()
-		b.rows.Add(key.Partition(), &boxtree.Row{Seq: m.Seq, Slot: m.Slot, Priority: m.Priority, Columns: *key.Row})
-		uncharged += b.rows.Size()
+		uncharged += rows.Add(key.Partition(), &boxtree.Row{Seq: m.Seq, Slot: m.Slot, Priority: m.Priority, Columns: *key.Row})
 		return true
 	}
 	e.pass.cursor = &b.cursor
@@ -82,23 +79,24 @@ func (b *rowBuild) scan(ctx context.Context) error {
 		uncharged = 0
 		e.apply()
 	}
-	return e.pass.run(ctx)
+	if err := e.pass.run(ctx); err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.rows.Merge(rows)
+	return nil
 }
 
 // finish takes the lock.
 func (b *rowBuild) finish(ctx context.Context) error {
+	if err := b.serveFirst(ctx); err != nil {
+		return err
+	}
+	if err := b.install(ctx, b.rows); err != nil {
+		return err
+	}
 	v, c := b.view, b.view.queue.core
-	tree, err := b.makeTree(ctx)
-	if err != nil {
-		return err
-	}
-	c.lock()
-	v.EndScan()
-	v.InstallRows(tree)
-	c.unlock()
-	if err := c.inTurns(ctx, func() (more bool) { return !v.AbsorbArrivals() }); err != nil {
-		return err
-	}
 	c.lock()
 	defer c.unlock()
 	v.EndSort()
@@ -106,14 +104,49 @@ func (b *rowBuild) finish(ctx context.Context) error {
 	return nil
 }
 
+// serveFirst lets the consumer who caused the build start before the other partitions have
+// their trees. Its rows are then filed twice, so they must be a small part. It takes the lock.
+func (b *rowBuild) serveFirst(ctx context.Context) error {
+	if b.first == "" {
+		return nil
+	}
+	rows, small := b.rows.Split(b.first, b.rows.Len()/4)
+	if !small {
+		return nil
+	}
+	if err := b.install(ctx, rows); err != nil {
+		return err
+	}
+	v, c := b.view, b.view.queue.core
+	c.lock()
+	defer c.unlock()
+	v.ServeFirst(b.first)
+	v.queue.touch()
+	return nil
+}
+
+// install takes the lock.
+func (b *rowBuild) install(ctx context.Context, rows *boxtree.Builder) error {
+	v, c := b.view, b.view.queue.core
+	tree, err := b.makeTree(ctx, rows)
+	if err != nil {
+		return err
+	}
+	c.lock()
+	v.EndScan()
+	v.InstallRows(tree, rows == b.rows)
+	c.unlock()
+	return c.inTurns(ctx, func() (more bool) { return !v.AbsorbArrivals() })
+}
+
 // makeTree takes turns for the CPU as a pass does. It does not need the lock.
-func (b *rowBuild) makeTree(ctx context.Context) (*boxtree.Tree, error) {
+func (b *rowBuild) makeTree(ctx context.Context, rows *boxtree.Builder) (*boxtree.Tree, error) {
 	turns := pass{queue: b.view.queue}
 	release, err := turns.awaitTurn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tree, err := b.rows.Build(func() error {
+	tree, err := rows.Build(func() error {
 		release()
 		runtime.Gosched()
 		release, err = turns.awaitTurn(ctx)

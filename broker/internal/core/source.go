@@ -234,7 +234,7 @@ func (s *Source) ViewFor(program *rules.Program) ViewInfo {
 	if v == nil {
 		return info
 	}
-	info.Exists, info.Consumers, info.Building = true, len(v.consumers), !v.Serves(program.Partition)
+	info.Exists, info.Consumers, info.Building = true, len(v.consumers), !v.Serves(program.PartitionRead())
 	for _, dv := range v.pins {
 		info.Defined = append(info.Defined, dv.def.Name)
 	}

@@ -86,7 +86,7 @@ func (q *queue) addView(p *rules.Program) *view {
 	q.published.Add(v.spec)
 	q.touch()
 	if v.State() == backlog.Scanning {
-		v.startWorker(&build{view: v, first: p.Partition, cursor: q.backlog.NewCursor(0, c.journal.LastID())})
+		v.startWorker(&build{view: v, first: p.PartitionRead(), cursor: q.backlog.NewCursor(0, c.journal.LastID())})
 	}
 	return v
 }

@@ -52,6 +52,14 @@ func (q Query) Compile(t *Type) (*Program, error) {
 	return p, Mismatch(t, err)
 }
 
+// PartitionRead returns the partition of its view that the program reads, be that a family's or a sorted one.
+func (p *Program) PartitionRead() string {
+	if p.Member != nil {
+		return p.Member.Partition()
+	}
+	return p.Partition
+}
+
 // anyMessage selects every message, and has no order. Nothing in it can fail to compile.
 var anyMessage, _, _ = oql.CompileIndex(nil, nil, nil)
 
