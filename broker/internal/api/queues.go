@@ -3,6 +3,7 @@ package api
 import (
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 )
 
@@ -109,5 +110,5 @@ func describeCounts(n core.Counts) countsJSON {
 }
 
 func describeEvents[N any](n []N) eventsJSON[N] {
-	return eventsJSON[N]{n[core.Enqueued], n[core.Delivered], n[core.Acknowledged], n[core.Refusal], n[core.Died], n[core.Expired]}
+	return eventsJSON[N]{n[meter.Enqueued], n[meter.Delivered], n[meter.Acknowledged], n[meter.Refused], n[meter.Died], n[meter.Expired]}
 }

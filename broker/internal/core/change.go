@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/jpmq/jpmq/broker/internal/annotation"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 )
 
@@ -75,7 +76,7 @@ func (q *queue) expire(slot uint32) {
 	ch := change{from: q, slot: slot, entry: q.describe(slot)}
 	ch.planDeath("expired") // dead letters never expire, so this always has somewhere to go
 	ch.price()
-	q.count(Expired)
+	q.count(meter.Expired)
 	ch.enact()
 }
 
@@ -180,10 +181,10 @@ func (ch *change) apply() (newSlot uint32) {
 	}
 	if ch.acknowledged {
 		ch.delivery.use()
-		q.count(Acknowledged)
+		q.count(meter.Acknowledged)
 	}
 	if ch.died {
-		q.count(Died)
+		q.count(meter.Died)
 	}
 	if ch.moves() {
 		old := q.snapshot(ch.slot)

@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -146,7 +147,7 @@ func (d *drop) dropSubscription(c *Core) error {
 		return err
 	}
 	// The count takes in the sends on their way, which would go with it.
-	arrivals := q.sub.meter.totals[Enqueued] + uint64(q.backlog.Reserved())
+	arrivals := q.sub.meter.Totals()[meter.Enqueued] + uint64(q.backlog.Reserved())
 	d.Dropped = Dropped{rules.SubscriptionSort, q.size(), len(q.consumers), q.id, arrivals}
 	if err := d.checkLosses(q); err != nil || d.DryRun {
 		return err
@@ -200,7 +201,7 @@ func (d *drop) checkNode(c *Core) error {
 	if name := firstView(c, func(v *defs.View) bool { return v.From == n.name }); name != "" {
 		return fault.Errorf(fault.Locked, "%s is from %s; drop it first", d.by.AsAuthor().Describe(name, "the view "+source.Quote(name)), n)
 	}
-	d.Dropped = Dropped{Sort: rules.SortOf(n.def), Links: len(n.producers), id: n.id, arrivals: n.meter.totals[Enqueued]}
+	d.Dropped = Dropped{Sort: rules.SortOf(n.def), Links: len(n.producers), id: n.id, arrivals: n.meter.Totals()[meter.Enqueued]}
 	d.queues = n.queues()
 	for _, q := range d.queues {
 		if q.staged > 0 && !d.DryRun {

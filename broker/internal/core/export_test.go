@@ -14,7 +14,6 @@ const (
 	LeastIdleWork  = leastIdleWork
 	KeptRejections = keptRejections
 	LargestKept    = largestKept
-	EventCount     = eventCount
 )
 
 // Stop ends the core as a crash would.

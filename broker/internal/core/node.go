@@ -7,6 +7,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -32,7 +33,7 @@ type node struct {
 	producers    map[*Producer]struct{}
 	feedOverruns *ingest.Overruns
 	deleted      bool
-	meter        meter
+	meter        meter.Meter
 }
 
 // String names the node in errors. It does not need the lock.

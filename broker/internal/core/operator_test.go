@@ -11,6 +11,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 )
 
 func (r *rig) status(name string) core.Status {
@@ -44,17 +45,17 @@ func TestEventsAreCountedAndTheirRatesLapse(t *testing.T) {
 	r.decide(core.Accepted, held[0])
 	r.must(r.commit(r.Begin(), settlements(core.Accepted, held[1])...))
 	r.decide(core.Rejected, held[2])
-	if rates := r.status("q").Rates; rates[core.Enqueued] != 0 {
+	if rates := r.status("q").Rates; rates[meter.Enqueued] != 0 {
 		t.Errorf("the second that is under way counts: %v", rates)
 	}
 	r.clock.advance(2 * time.Second)
 
-	want := [core.EventCount]uint64{core.Enqueued: 4, core.Delivered: 3, core.Acknowledged: 2, core.Refusal: 1, core.Died: 2, core.Expired: 1}
-	if s := r.status("q"); s.Totals != want || s.Rates[core.Enqueued] != 0.8 {
+	want := [meter.Events]uint64{meter.Enqueued: 4, meter.Delivered: 3, meter.Acknowledged: 2, meter.Refused: 1, meter.Died: 2, meter.Expired: 1}
+	if s := r.status("q"); s.Totals != want || s.Rates[meter.Enqueued] != 0.8 {
 		t.Errorf("totals %v and rates %v, want %v and 0.8 enqueued", s.Totals, s.Rates, want)
 	}
 	r.clock.advance(10 * time.Second)
-	if s := r.status("q"); s.Totals != want || s.Rates != [core.EventCount]float64{} {
+	if s := r.status("q"); s.Totals != want || s.Rates != [meter.Events]float64{} {
 		t.Errorf("later, totals %v and rates %v", s.Totals, s.Rates)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 )
 
@@ -101,7 +102,7 @@ func (d *Delivery) settle(o Outcome) {
 	case Accepted:
 		d.use()
 		d.conclude()
-		q.count(Acknowledged)
+		q.count(meter.Acknowledged)
 		q.remove(d.ref.Slot)
 	case Unsent:
 		d.conclude()

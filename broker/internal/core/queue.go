@@ -11,6 +11,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -159,7 +160,7 @@ func (q *queue) insert(a arrival) (slot uint32) {
 		return 0
 	}
 	q.chargeMemory(memoryOf(a.entry.Size))
-	q.count(Enqueued)
+	q.count(meter.Enqueued)
 	slot = q.backlog.Load(&a.entry, a.record, a.memory)
 	q.activate(slot)
 	q.index(slot, a.keys, a.newestView)
@@ -297,4 +298,13 @@ func (q *queue) discardSlice(cursor *backlog.Cursor) (more bool) {
 	})
 	q.backlog.ForgetLapsedKeys(never, sliceLength, q.core.journal.Erase)
 	return !cursor.Done() || q.backlog.DedupKeys() > 0
+}
+
+// count counts an event in the queue. A topic counts those of its subscriptions too, so
+// that its totals never fall when one ends.
+func (q *queue) count(ev meter.Event) {
+	q.node.meter.Add(ev, q.core.now)
+	if q.sub != nil {
+		q.sub.meter.Add(ev, q.core.now)
+	}
 }

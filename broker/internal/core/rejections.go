@@ -11,6 +11,7 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 )
 
 const (
@@ -101,7 +102,7 @@ func (conn *Connection) noteRefusal(name string, raw []byte, err error) {
 		c.rejections.add("", r) // senders can make up any number of names
 		return
 	}
-	n.meter.add(Refusal, c.now)
+	n.meter.Add(meter.Refused, c.now)
 	c.rejections.add(name, r)
 }
 

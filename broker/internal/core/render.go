@@ -6,6 +6,7 @@ import (
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/persist"
 )
 
@@ -49,7 +50,7 @@ func (c *Core) Render(fn func(*Renderer)) error {
 		s.delivery.skip(s.cause)
 	}
 	for _, q := range r.emitted {
-		q.count(Delivered)
+		q.count(meter.Delivered)
 	}
 	r.skipped, r.emitted = nil, slices.Delete(r.emitted, 0, len(r.emitted))
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 )
 
@@ -331,5 +332,12 @@ func (s *Send) insert() {
 			a.memory = s.request.Raw
 		}
 		t.queue.insert(a)
+	}
+}
+
+// countDeath counts a message that died on its way into a queue.
+func (c *Core) countDeath(queue uint64) {
+	if q := c.directory.queues[queue]; q != nil {
+		q.count(meter.Died)
 	}
 }

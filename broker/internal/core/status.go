@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -23,8 +24,8 @@ type Counts struct {
 	OldestAge                              time.Duration
 	Consumers, Producers                   int
 
-	Totals [eventCount]uint64
-	Rates  [eventCount]float64 // per second
+	Totals [meter.Events]uint64
+	Rates  [meter.Events]float64 // per second
 }
 
 // Messages returns how many there are, in any state.
@@ -154,8 +155,8 @@ func (dv *definedView) status() Status {
 	return s
 }
 
-func (c *Core) counts(m *meter, queues ...*queue) Counts {
-	n := Counts{Totals: m.totals, Rates: m.rates(c.now)}
+func (c *Core) counts(m *meter.Meter, queues ...*queue) Counts {
+	n := Counts{Totals: m.Totals(), Rates: m.Rates(c.now)}
 	for _, q := range queues {
 		b := &q.backlog
 		n.Waiting += b.InState(backlog.Waiting) + len(q.unfiltered)

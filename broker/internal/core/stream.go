@@ -11,6 +11,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/forward"
 	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/persist"
 )
 
@@ -55,7 +56,7 @@ func (c *Core) Stream(d *Delivery) (*Stream, error) {
 	if !d.consumer.browsing {
 		c.lock()
 		defer c.unlock()
-		d.consumer.queue.count(Delivered)
+		d.consumer.queue.count(meter.Delivered)
 	}
 	return s, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/oql"
@@ -51,7 +52,7 @@ type subscription struct {
 	queue   *queue
 
 	route ingest.Route
-	meter meter
+	meter meter.Meter
 }
 
 func (s *subscription) key() subscriptionKey {

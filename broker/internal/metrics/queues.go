@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/internal/printable"
 )
@@ -23,7 +24,7 @@ func gauge[N int | int64 | float64](name, help string, read func(*core.Counts) N
 	return figure{name, help, prometheus.GaugeValue, func(n *core.Counts) float64 { return float64(read(n)) }}
 }
 
-func counter(name, help string, ev core.Event) figure {
+func counter(name, help string, ev meter.Event) figure {
 	return figure{name + "_total", help, prometheus.CounterValue, func(n *core.Counts) float64 { return float64(n.Totals[ev]) }}
 }
 
@@ -41,12 +42,12 @@ var (
 	// traffic are those of a queue and a topic only.
 	traffic = []figure{
 		gauge("producers", "Attached producers.", func(n *core.Counts) int { return n.Producers }),
-		counter("enqueued", "Messages that entered.", core.Enqueued),
-		counter("delivered", "Deliveries, repeated ones included.", core.Delivered),
-		counter("acknowledged", "Messages that consumers accepted.", core.Acknowledged),
-		counter("rejected", "Sends that were refused.", core.Refusal),
-		counter("dead_lettered", "Messages that died here, whether kept or discarded.", core.Died),
-		counter("expired", "Messages that expired.", core.Expired),
+		counter("enqueued", "Messages that entered.", meter.Enqueued),
+		counter("delivered", "Deliveries, repeated ones included.", meter.Delivered),
+		counter("acknowledged", "Messages that consumers accepted.", meter.Acknowledged),
+		counter("rejected", "Sends that were refused.", meter.Refused),
+		counter("dead_lettered", "Messages that died here, whether kept or discarded.", meter.Died),
+		counter("expired", "Messages that expired.", meter.Expired),
 	}
 )
 
