@@ -6,6 +6,7 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/rejection"
 )
 
 type clientJSON struct {
@@ -73,7 +74,7 @@ func (a *api) listRejections(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mapped(a.Core.Rejections(r.by, name), func(j core.Rejection) rejectionJSON {
+	return mapped(a.Core.Rejections(r.by, name), func(j rejection.Entry) rejectionJSON {
 		return rejectionJSON{j.Time.UTC(), j.Node, j.Reason, describeClient(j.Sender), j.Size, describeContent(j.Message, j.Omitted)}
 	}), nil
 }

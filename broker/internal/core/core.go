@@ -11,6 +11,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/rejection"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/oql"
 )
@@ -78,7 +79,7 @@ type Core struct {
 	views      viewCache
 	alarm      alarm
 	effects    effects
-	rejections rejectionLogs
+	rejections rejection.Log
 	stalled    map[*queue]struct{} // see backlog.Backlog.Stalled
 
 	openTxns              map[*Txn]struct{} // that are not empty

@@ -8,12 +8,10 @@ import (
 )
 
 const (
-	SliceLength    = sliceLength
-	TurnEntries    = turnEntries
-	MostIdleViews  = mostIdleViews
-	LeastIdleWork  = leastIdleWork
-	KeptRejections = keptRejections
-	LargestKept    = largestKept
+	SliceLength   = sliceLength
+	TurnEntries   = turnEntries
+	MostIdleViews = mostIdleViews
+	LeastIdleWork = leastIdleWork
 )
 
 // Stop ends the core as a crash would.

@@ -12,6 +12,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/meter"
+	"github.com/jpmq/jpmq/broker/internal/rejection"
 )
 
 func (r *rig) status(name string) core.Status {
@@ -90,13 +91,13 @@ func TestOldestAgeAndScansSpanPages(t *testing.T) {
 
 func TestOnlyTheLatestRejectionsAreKept(t *testing.T) {
 	r := newRig(t, jobQueue(""))
-	for i := range core.KeptRejections + 5 {
+	for i := range rejection.KeptPerNode + 5 {
 		r.refused(r.trySend("q", text(i, `{}`)), fault.Invalid)
 	}
 	txn := r.Begin()
-	r.refused(r.stage(txn, "q", text(0, string(make([]byte, core.LargestKept)))), fault.Invalid)
+	r.refused(r.stage(txn, "q", text(0, string(make([]byte, rejection.LargestKept)))), fault.Invalid)
 	all := r.Rejections(r.client, "")
-	if len(all) != core.KeptRejections || all[0].Message != nil || all[0].Omitted == nil || r.see(all[1].Message).id != core.KeptRejections+4 {
+	if len(all) != rejection.KeptPerNode || all[0].Message != nil || all[0].Omitted == nil || r.see(all[1].Message).id != rejection.KeptPerNode+4 {
 		t.Errorf("%d rejections, starting with %+v", len(all), all[:2])
 	}
 }
