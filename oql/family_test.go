@@ -51,6 +51,7 @@ func TestFamiliesIgnoreConstants(t *testing.T) {
 		; n + "end" - 1                             => ; n + "end" - 1.5
 		s IN ('a', 'b')                             => s IN ('c')
 		customer IN (1, 'a')                        => customer IN (2, 3, 4)
+		CAST(r / 2 AS INTEGER) > "end"              => CAST(r / 3 AS INTEGER) > "end"
 		total > 10                                  => total > 0.10000000000000000001
 		lines.price > 10                            => lines.price > 20.5
 		@props.p - 1 > 0; @props.q                  => @props.p - 1.5 > 7; @props.q
@@ -116,6 +117,7 @@ var numericProductions = productions{
 			"ABS($N)", "ROUND($N)", "ROUND($N, 1)", "ROUND($N, -1)", "ROUND($N, n)", "FLOOR($N)", "CEIL($N)", "SQRT($N)", "LN($N)", "EXP($N)", "SIN($N)", "COS($N)",
 			"POWER($N, $C)", "POWER($N, $N)", "LEAST($N, $N)", "GREATEST($N, $N, $C)", "COALESCE($N, $N)", "CASE WHEN $B THEN $N ELSE $N END", "CASE WHEN $B THEN $N END",
 			"EPOCH($D)", "YEAR($D)", "MONTH($D)", "DAY($D)", "DISTANCE($N, $N, $C, $C)", "DISTANCE(r, n, $N, $N)", "CAST($N AS INTEGER)",
+			"CAST($N AS REAL)", "CAST($N AS DECIMAL)",
 		},
 	},
 	'D': {{"date", "shipped", "NOW()", "DATE '2026-01-01'"}, {"$D + INTERVAL '1d'", "$D - INTERVAL '1ms'", "LEAST($D, $D)", "COALESCE($D, $D)"}},
@@ -319,6 +321,7 @@ func TestForecastGivesTheTime(t *testing.T) {
 		"date < NOW() - INTERVAL '5m'":                                    5*time.Minute + time.Millisecond,
 		"NOW() BETWEEN date + INTERVAL '1s' AND date + INTERVAL '1001ms'": time.Second,
 		"EPOCH(NOW()) - EPOCH(date) >= n":                                 7 * time.Second,
+		"n < CAST(EPOCH(NOW()) - EPOCH(date) AS INTEGER)":                 8 * time.Second,
 		"date + INTERVAL '2h' < NOW()":                                    -1,
 		"date > NOW()":                                                    -1,
 	} {

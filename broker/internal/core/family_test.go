@@ -324,7 +324,7 @@ func TestWaitingForTheTime(t *testing.T) {
 func TestADrainIsAnsweredThoughTheTimeMovesOn(t *testing.T) {
 	d := &depot{rig: newRig(t, tripQueue(""))}
 	d.fill(30_000, func(n int) *draft { return (&trip{id: n, due: d.now() + time.Hour.Milliseconds()}).draft() })
-	k := d.attach(at("q").where("CAST(EPOCH(NOW()) - EPOCH(due) AS INTEGER) > 60")) // which no box can rule out
+	k := d.attach(at("q").where("CAST(CAST(NOW() AS STRING) AS DATE) > due")) // which no box can rule out
 	d.AwaitIdle()
 	if _, dry, err := k.Pull(nil, 1, true); dry || err != nil {
 		t.Fatalf("the search took one slice, or failed: %v", err)

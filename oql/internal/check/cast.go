@@ -4,6 +4,11 @@ import "github.com/jpmq/jpmq/oql/internal/syntax"
 
 var castTypes = map[string]Type{"INTEGER": Integer, "REAL": Real, "DECIMAL": Decimal, "STRING": String, "DATE": Date}
 
+// CastsNumber reports whether e is a CAST from one sort of number to another.
+func (e *Expr) CastsNumber() bool {
+	return e.Op == Cast && e.Type.numeric() && e.Args[0].Type.numeric()
+}
+
 // cast refuses a CAST that would fail for every value, and so select nothing silently.
 func (c *checker) cast(n *syntax.Cast) *Expr {
 	x, to := c.scalar(n.X), castTypes[n.Type]

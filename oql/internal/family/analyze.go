@@ -100,7 +100,7 @@ const (
 	manyValues = "a constant inside an aggregate, a quantifier or a test of many values"
 	textTest   = "a text that is not just required to equal a value, or to be IN a list"
 	textResult = "a constant in an expression that makes or reads a text"
-	castResult = "a constant inside a CAST"
+	castResult = "a constant inside a CAST of anything but a number to a number"
 )
 
 // obstacleIn says why a box cannot tell enough about e, if so.
@@ -115,7 +115,9 @@ func obstacleIn(e *check.Expr, required bool) string {
 	case check.Like, check.Matches:
 		return textTest
 	case check.Cast:
-		return castResult
+		if !e.CastsNumber() {
+			return castResult
+		}
 	case check.Length:
 		return textResult
 	}

@@ -18,6 +18,10 @@ func compileNumeric(e *check.Expr, args []fn) fn {
 			return nil
 		}
 		return strict(args[0], func(x span) span { return convert(x, e.Type) })
+	case check.Cast:
+		if e.CastsNumber() {
+			return strict(args[0], func(x span) span { return castNumber(x, e.Type) })
+		}
 	case check.Power:
 		return strict2(args, power)
 	case check.Distance:
@@ -77,6 +81,17 @@ func rounding(f func(float64) float64) func(span) span {
 		}
 		return span{f(x.low), f(x.high), x.kinds}
 	}
+}
+
+// castNumber allows for a rounding on the way, and for a value that the type cannot hold.
+func castNumber(x span, t check.Type) span {
+	if t != check.Integer {
+		return x.widened().as(kindsOfType[t]).or(null)
+	}
+	if x.may(exact) {
+		x = x.widened()
+	}
+	return span{math.Trunc(x.low), math.Trunc(x.high), integer}.widenedIfLarge().orOverflow()
 }
 
 // roundTo moves a value by less than the unit that it rounds to.
