@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
@@ -74,9 +75,9 @@ func (d *Definitions) onlyTarget(typeName string) (queueName, _ string, _ error)
 }
 
 // status is zero for a queue that is unknown.
-func (d *Definitions) status(queueName string) core.Status {
-	status, _ := d.core.Status(&access.Client{}, queueName)
-	return status
+func (d *Definitions) status(queueName string) status.Node {
+	node, _ := d.core.Status(&access.Client{}, queueName)
+	return node
 }
 
 // Check returns the reason why a broker would reject an encoded AMQP message even if its

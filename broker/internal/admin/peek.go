@@ -13,6 +13,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/rank"
+	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/persist"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -60,7 +61,7 @@ type Message struct {
 	DeadReason, DeadFrom   string
 	DeadSubscription       string
 	Died                   int64
-	Hold                   *core.Hold // if a consumer has it, and the reader may see that consumer
+	Hold                   *status.Hold // if a consumer has it, and the reader may see that consumer
 
 	Message []byte // with the annotations that consumers added
 	Omitted error  // why Message is nil

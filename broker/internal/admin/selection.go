@@ -14,6 +14,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/rank"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/oql"
 )
 
@@ -95,7 +96,7 @@ func (s *scan) wants(m *core.Snapshot) bool {
 	return (s.state == "" || s.state == stateOf(m)) && s.wantsHolder(m.Hold)
 }
 
-func (s *scan) wantsHolder(h *core.Hold) bool {
+func (s *scan) wantsHolder(h *status.Hold) bool {
 	if h == nil {
 		return s.consumer == 0 && s.transaction == 0
 	}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
-	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/rejection"
+	"github.com/jpmq/jpmq/broker/internal/status"
 )
 
 type clientJSON struct {
@@ -49,8 +49,8 @@ func (a *api) listConsumers(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := slices.DeleteFunc(a.Core.Consumers(r.by), func(k core.ConsumerStatus) bool { return name != "" && k.Node != name && k.View != name })
-	return mapped(all, func(k core.ConsumerStatus) consumerJSON {
+	all := slices.DeleteFunc(a.Core.Consumers(r.by), func(k status.Consumer) bool { return name != "" && k.Node != name && k.View != name })
+	return mapped(all, func(k status.Consumer) consumerJSON {
 		return consumerJSON{
 			Queue: k.Node, View: k.View, Subscription: idText(k.Subscription), Connection: k.Client.ID, clientJSON: describeClient(k.Client),
 			Type: k.Type, SP: k.SP, Selector: k.Selector, OF: k.OF, Params: k.Params.Literals(),

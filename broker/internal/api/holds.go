@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/status"
 )
 
 // A holderJSON says who has an unsettled message.
@@ -15,7 +15,7 @@ type holderJSON struct {
 	Transaction string `json:"transaction,omitempty"`
 }
 
-func describeHolder(h *core.Hold) *holderJSON {
+func describeHolder(h *status.Hold) *holderJSON {
 	if h == nil {
 		return nil
 	}
@@ -33,8 +33,8 @@ type heldJSON struct {
 	Since time.Time `json:"since"`
 }
 
-func describeHoldings(count int, first []core.Hold) holdingsJSON {
-	return holdingsJSON{count, mapped(first, func(h core.Hold) heldJSON { return heldJSON{idText(h.Message), instant(h.Since)} })}
+func describeHoldings(count int, first []status.Hold) holdingsJSON {
+	return holdingsJSON{count, mapped(first, func(h status.Hold) heldJSON { return heldJSON{idText(h.Message), instant(h.Since)} })}
 }
 
 type transactionJSON struct {
@@ -56,11 +56,11 @@ type shareJSON struct {
 }
 
 func (a *api) listTransactions(r *request) (any, error) {
-	return mapped(a.Core.Transactions(r.by), func(t core.TxnStatus) transactionJSON {
+	return mapped(a.Core.Transactions(r.by), func(t status.Txn) transactionJSON {
 		return transactionJSON{idText(t.ID), t.Name, t.Client.ID, describeClient(t.Client), r.mayClose(t.Client), instant(t.Since), mapped(t.Shares, describeShare)}
 	}), nil
 }
 
-func describeShare(s core.TxnShare) shareJSON {
+func describeShare(s status.TxnShare) shareJSON {
 	return shareJSON{s.Node, s.View, idText(s.Subscription), s.Sends, describeHoldings(s.Holding, s.Held)}
 }

@@ -2,9 +2,9 @@ package api
 
 import (
 	"github.com/jpmq/jpmq/broker/internal/auth"
-	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/broker/internal/status"
 )
 
 type queueJSON struct {
@@ -63,7 +63,7 @@ type eventsJSON[N any] struct {
 }
 
 func (a *api) listQueues(r *request) (any, error) {
-	return mapped(a.Core.Statuses(r.by), func(s core.Status) queueJSON { return a.describeQueue(r, s) }), nil
+	return mapped(a.Core.Statuses(r.by), func(s status.Node) queueJSON { return a.describeQueue(r, s) }), nil
 }
 
 func (a *api) getQueue(r *request) (any, error) {
@@ -73,15 +73,15 @@ func (a *api) getQueue(r *request) (any, error) {
 
 // hidesQueue reports whether s is a view of a queue that the caller has no right to. A
 // view's figures are those of its whole queue, so they are not for that caller.
-func (r *request) hidesQueue(s core.Status) bool {
+func (r *request) hidesQueue(s status.Node) bool {
 	may := r.by.Rights.May
 	return s.From != "" && !may(auth.Receive, s.From) && !may(auth.Send, s.From) && !may(auth.Define, s.From)
 }
 
-func (a *api) describeQueue(r *request, s core.Status) queueJSON {
+func (a *api) describeQueue(r *request, s status.Node) queueJSON {
 	hidden := r.hidesQueue(s)
 	if hidden {
-		s.Counts = core.Counts{Consumers: s.Consumers}
+		s.Counts = status.Counts{Consumers: s.Consumers}
 	}
 	if len(s.DeadLetterOf) > 0 && s.Definition == "" {
 		s.DeadLetter = "" // a dead letter moves on only if a definition says so
@@ -94,14 +94,14 @@ func (a *api) describeQueue(r *request, s core.Status) queueJSON {
 	}
 }
 
-func describeSubscription(s core.SubscriptionStatus) subscriptionJSON {
+func describeSubscription(s status.Subscription) subscriptionJSON {
 	return subscriptionJSON{
 		ID: idText(s.ID), Name: s.Name, Container: s.Client, Durable: s.Durable, Shared: s.Shared,
 		SP: s.SP, Selector: s.Selector, countsJSON: describeCounts(s.Counts),
 	}
 }
 
-func describeCounts(n core.Counts) countsJSON {
+func describeCounts(n status.Counts) countsJSON {
 	return countsJSON{
 		Messages: n.Messages(), Waiting: n.Waiting, Unsettled: n.Unsettled, Scheduled: n.Scheduled, Damaged: n.Damaged,
 		DeadLetters: n.DeadLetters, Bytes: n.Bytes, OldestAge: n.OldestAge.Seconds(), Consumers: n.Consumers, Producers: n.Producers,

@@ -3,9 +3,9 @@ package api
 import (
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/broker/internal/status"
 )
 
 // topologyJSON is the part of a node's description that comes of FROM and DEFAULTS.
@@ -28,7 +28,7 @@ type feedJSON struct {
 	Where   string `json:"where,omitempty"`
 }
 
-func (a *api) describeTopology(r *request, s core.Status) topologyJSON {
+func (a *api) describeTopology(r *request, s status.Node) topologyJSON {
 	t := topologyJSON{Options: mapped(s.Settings, describeSetting), FedBy: mapped(s.Feeds, describeFeed)}
 	if s.Sort != rules.TopicSort || s.Temporary {
 		return t

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/jpmq/jpmq/broker/internal/admin"
-	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
+	"github.com/jpmq/jpmq/broker/internal/status"
 )
 
 // The steps of an operator, who looks into queues, and purges and moves messages.
@@ -53,7 +53,7 @@ func (x *trial) stepPeek() {
 
 func (x *trial) stepStatus() {
 	d := x.somewhere()
-	var want core.Counts
+	var want status.Counts
 	for _, p := range d.piles {
 		for _, m := range p.all() {
 			if m.reason != "" {

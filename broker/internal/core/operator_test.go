@@ -13,9 +13,10 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/rejection"
+	"github.com/jpmq/jpmq/broker/internal/status"
 )
 
-func (r *rig) status(name string) core.Status {
+func (r *rig) status(name string) status.Node {
 	r.t.Helper()
 	s, err := r.Status(r.client, name)
 	r.must(err)

@@ -13,6 +13,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/persist"
 )
 
@@ -24,7 +25,7 @@ type Snapshot struct {
 	Slot        uint32
 	Blocked     bool // it waits behind an older message of its group
 	MessageType *rules.Type
-	Hold        *Hold // if a consumer has it
+	Hold        *status.Hold // if a consumer has it
 
 	topic string // of its subscription
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/oql"
 	"github.com/jpmq/jpmq/persist"
 )
@@ -105,11 +106,11 @@ func (s *Source) Scan(ctx context.Context, program *rules.Program, wants func(*S
 
 // Unsettled returns the messages whose holds wants lets through, all as they stood at one
 // moment. If there are too many for one hold of the lock, ok is false.
-func (s *Source) Unsettled(wants func(*Hold) bool) (held []Snapshot, ok bool) {
+func (s *Source) Unsettled(wants func(*status.Hold) bool) (held []Snapshot, ok bool) {
 	q, c := s.queue, s.queue.core
 	c.lock()
 	defer c.unlock()
-	var hold Hold
+	var hold status.Hold
 	for d := q.holds.oldest; d != nil && !q.deleted; d = d.links[ofQueue].newer {
 		if hold = d.describeHold(); !wants(&hold) || !q.backlog.Has(d.ref) {
 			continue

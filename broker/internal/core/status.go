@@ -13,59 +13,19 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/record"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/typesys/source"
 )
 
-// Counts say what a queue holds and what goes through it.
-type Counts struct {
-	Waiting, Unsettled, Scheduled, Damaged int
-	DeadLetters                            int // among those
-	Bytes                                  int64
-	OldestAge                              time.Duration
-	Consumers, Producers                   int
-
-	Totals [meter.Events]uint64
-	Rates  [meter.Events]float64 // per second
-}
-
-// Messages returns how many there are, in any state.
-func (n *Counts) Messages() int { return n.Waiting + n.Unsettled + n.Scheduled + n.Damaged }
-
-// A Status describes a queue, topic or view.
-type Status struct {
-	Name               string
-	Sort               rules.Sort
-	Durable, Temporary bool
-	Types              []string
-	DefaultType        string // of a send or an expression that names none, if there is one
-	Definition         string
-	From               string // of a view
-	SP, OF             string // of a view
-	DeadLetter         string
-	DeadLetterOf       []string
-	Settings           []defs.Setting
-	Feeds              []defs.Feed
-	Counts
-	Subscriptions []SubscriptionStatus
-}
-
-// A SubscriptionStatus describes one subscription of a topic.
-type SubscriptionStatus struct {
-	ID      uint64
-	Durable bool
-	record.Subscription
-	Counts
-}
-
 // Statuses describes all that by has some right to, in order of name. A large catalog
 // is described a part at a time.
-func (c *Core) Statuses(by *access.Client) []Status {
+func (c *Core) Statuses(by *access.Client) []status.Node {
 	c.lock()
 	names := c.directory.names()
 	c.unlock()
 	names = slices.DeleteFunc(names, func(name string) bool { return !by.Sees(name) })
 	slices.Sort(names)
-	all := make([]Status, 0, len(names))
+	all := make([]status.Node, 0, len(names))
 	inSlices(c, names, func(string) int { return 8 }, func(slice []string) {
 		for _, name := range slice {
 			if dv := c.directory.definedViews[name]; dv != nil {
@@ -79,23 +39,23 @@ func (c *Core) Statuses(by *access.Client) []Status {
 }
 
 // Status describes one queue, topic or view.
-func (c *Core) Status(by *access.Client, name string) (status Status, err error) {
+func (c *Core) Status(by *access.Client, name string) (s status.Node, err error) {
 	if !by.Sees(name) {
-		return Status{}, fault.Errorf(fault.Unauthorized, "user %s lacks the right to see %s", source.Quote(by.User()), source.Quote(name))
+		return status.Node{}, fault.Errorf(fault.Unauthorized, "user %s lacks the right to see %s", source.Quote(by.User()), source.Quote(name))
 	}
 	c.lock()
 	var n *node
 	if dv := c.directory.definedViews[name]; dv != nil {
-		status = dv.status()
+		s = dv.status()
 	} else if n, err = c.directory.find(name); err == nil {
-		status = n.status(by)
+		s = n.status(by)
 	}
 	c.unlock()
-	return status, c.Disclose(by, err)
+	return s, c.Disclose(by, err)
 }
 
-func (n *node) status(by *access.Client) Status {
-	s := Status{
+func (n *node) status(by *access.Client) status.Node {
+	s := status.Node{
 		Name: n.name, Sort: rules.SortOf(n.def), Temporary: n.origin == record.Temporary, Types: rules.Accepted(n.def),
 		DefaultType: impliedType(n.def), DeadLetter: n.deadLetter(), DeadLetterOf: n.deadLetterSources(by),
 		Counts: n.core.counts(&n.meter, n.queues()...),
@@ -106,11 +66,11 @@ func (n *node) status(by *access.Client) Status {
 		s.Definition = n.def.Text
 	}
 	for _, sub := range n.subs {
-		status := SubscriptionStatus{sub.queue.id, sub.durable, sub.spec, n.core.counts(&sub.meter, sub.queue)}
+		shown := status.Subscription{ID: sub.queue.id, Durable: sub.durable, Subscription: sub.spec, Counts: n.core.counts(&sub.meter, sub.queue)}
 		if !sub.named() {
-			status.Name = ""
+			shown.Name = ""
 		}
-		s.Subscriptions = append(s.Subscriptions, status)
+		s.Subscriptions = append(s.Subscriptions, shown)
 	}
 	return s
 }
@@ -135,9 +95,9 @@ func (n *node) deadLetterSources(by *access.Client) (names []string) {
 	return slices.DeleteFunc(names, func(name string) bool { return !by.Sees(name) })
 }
 
-func (dv *definedView) status() Status {
+func (dv *definedView) status() status.Node {
 	q := dv.view.queue
-	s := Status{
+	s := status.Node{
 		Name: dv.def.Name, Sort: rules.ViewSort, Durable: q.storesBodies(), Types: rules.Accepted(q.def()),
 		DefaultType: cmp.Or(dv.query.Type, impliedType(q.def())),
 		Definition:  dv.def.Text, From: dv.def.From, Counts: q.core.counts(&q.node.meter, q),
@@ -155,8 +115,8 @@ func (dv *definedView) status() Status {
 	return s
 }
 
-func (c *Core) counts(m *meter.Meter, queues ...*queue) Counts {
-	n := Counts{Totals: m.Totals(), Rates: m.Rates(c.now)}
+func (c *Core) counts(m *meter.Meter, queues ...*queue) status.Counts {
+	n := status.Counts{Totals: m.Totals(), Rates: m.Rates(c.now)}
 	for _, q := range queues {
 		b := &q.backlog
 		n.Waiting += b.InState(backlog.Waiting) + len(q.unfiltered)
@@ -186,16 +146,9 @@ func (c *Core) Undefined() (rs *rules.Rules, undefined []*defs.Queue) {
 	return c.rules, undefined
 }
 
-// ViewUsage is what the SP/OF pairs of all queues cost.
-type ViewUsage struct {
-	Count    int
-	Bytes    int64
-	Overruns uint64 // evaluations that ran out of steps
-}
-
-// ViewUsage returns the present figures.
-func (c *Core) ViewUsage() ViewUsage {
+// ViewUsage returns what the views cost now.
+func (c *Core) ViewUsage() status.ViewUsage {
 	c.lock()
 	defer c.unlock()
-	return ViewUsage{len(c.views.all), c.views.bytes, c.overruns.Count.Load()}
+	return status.ViewUsage{Count: len(c.views.all), Bytes: c.views.bytes, Overruns: c.overruns.Count.Load()}
 }

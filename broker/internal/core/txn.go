@@ -67,7 +67,7 @@ func (t *Txn) stage(s *Send) error {
 	if len(t.sends) == 0 {
 		t.narrowings = c.narrowings
 	}
-	t.listSend(s)
+	t.list().AddSend(s.producer.node.name)
 	t.sends = append(t.sends, s)
 	t.bytes += int64(size)
 	t.cost += s.cost()
@@ -106,7 +106,10 @@ func (t *Txn) Pledge(d *Delivery) {
 	defer c.unlock()
 	if d.counted {
 		d.setCounted(false)
-		t.listPledge(d)
+		d.use()
+		tally := t.list()
+		d.txn = t.listing.id
+		tally.AddHold(d.consumer.location(), d.describeHold())
 		t.pledged = append(t.pledged, d)
 	}
 }
@@ -118,7 +121,7 @@ func (t *Txn) Unpledge(d *Delivery) {
 	defer c.unlock()
 	if i := slices.Index(t.pledged, d); i >= 0 {
 		t.pledged = slices.Delete(t.pledged, i, i+1)
-		t.unlistPledge(d)
+		t.list().RemoveHold(d.consumer.location(), d.ref.Seq)
 		unpledge([]*Delivery{d})
 	}
 }

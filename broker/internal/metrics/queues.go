@@ -7,9 +7,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/broker/internal/rules"
+	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/internal/printable"
 )
 
@@ -17,31 +17,31 @@ import (
 type figure struct {
 	name, help string
 	kind       prometheus.ValueType
-	read       func(*core.Counts) float64
+	read       func(*status.Counts) float64
 }
 
-func gauge[N int | int64 | float64](name, help string, read func(*core.Counts) N) figure {
-	return figure{name, help, prometheus.GaugeValue, func(n *core.Counts) float64 { return float64(read(n)) }}
+func gauge[N int | int64 | float64](name, help string, read func(*status.Counts) N) figure {
+	return figure{name, help, prometheus.GaugeValue, func(n *status.Counts) float64 { return float64(read(n)) }}
 }
 
 func counter(name, help string, ev meter.Event) figure {
-	return figure{name + "_total", help, prometheus.CounterValue, func(n *core.Counts) float64 { return float64(n.Totals[ev]) }}
+	return figure{name + "_total", help, prometheus.CounterValue, func(n *status.Counts) float64 { return float64(n.Totals[ev]) }}
 }
 
 var (
 	// holdings are the figures of a queue, a topic and a durable subscription.
 	holdings = []figure{
-		gauge("waiting", "Messages that wait for a consumer.", func(n *core.Counts) int { return n.Waiting }),
-		gauge("unsettled", "Messages that consumers hold.", func(n *core.Counts) int { return n.Unsettled }),
-		gauge("scheduled", "Messages that wait for their delivery time or a retry.", func(n *core.Counts) int { return n.Scheduled }),
-		gauge("damaged", "Messages found unreadable.", func(n *core.Counts) int { return n.Damaged }),
-		gauge("bytes", "Size of all its messages.", func(n *core.Counts) int64 { return n.Bytes }),
-		gauge("oldest_age_seconds", "Age of the oldest message, or 0.", func(n *core.Counts) float64 { return n.OldestAge.Seconds() }),
-		gauge("consumers", "Attached consumers and browsers.", func(n *core.Counts) int { return n.Consumers }),
+		gauge("waiting", "Messages that wait for a consumer.", func(n *status.Counts) int { return n.Waiting }),
+		gauge("unsettled", "Messages that consumers hold.", func(n *status.Counts) int { return n.Unsettled }),
+		gauge("scheduled", "Messages that wait for their delivery time or a retry.", func(n *status.Counts) int { return n.Scheduled }),
+		gauge("damaged", "Messages found unreadable.", func(n *status.Counts) int { return n.Damaged }),
+		gauge("bytes", "Size of all its messages.", func(n *status.Counts) int64 { return n.Bytes }),
+		gauge("oldest_age_seconds", "Age of the oldest message, or 0.", func(n *status.Counts) float64 { return n.OldestAge.Seconds() }),
+		gauge("consumers", "Attached consumers and browsers.", func(n *status.Counts) int { return n.Consumers }),
 	}
 	// traffic are those of a queue and a topic only.
 	traffic = []figure{
-		gauge("producers", "Attached producers.", func(n *core.Counts) int { return n.Producers }),
+		gauge("producers", "Attached producers.", func(n *status.Counts) int { return n.Producers }),
 		counter("enqueued", "Messages that entered.", meter.Enqueued),
 		counter("delivered", "Deliveries, repeated ones included.", meter.Delivered),
 		counter("acknowledged", "Messages that consumers accepted.", meter.Acknowledged),
@@ -53,18 +53,18 @@ var (
 
 // statuses is a collector of one moment. It leaves out what comes and goes with
 // connections, whose names would fill a time series database.
-type statuses []core.Status
+type statuses []status.Node
 
 // Describe describes nothing, which tells the registry to take whatever Collect gives.
 func (statuses) Describe(chan<- *prometheus.Desc) {}
 
 func (all statuses) Collect(out chan<- prometheus.Metric) {
-	family := func(subject string, figures []figure, labels ...string) func(*core.Counts, ...string) {
+	family := func(subject string, figures []figure, labels ...string) func(*status.Counts, ...string) {
 		descs := make([]*prometheus.Desc, len(figures))
 		for i, f := range figures {
 			descs[i] = prometheus.NewDesc(prefix+subject+"_"+f.name, f.help, labels, nil)
 		}
-		return func(n *core.Counts, values ...string) {
+		return func(n *status.Counts, values ...string) {
 			for i, name := range values {
 				values[i] = label(name)
 			}
