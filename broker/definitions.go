@@ -10,6 +10,7 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/admin"
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/rules"
@@ -34,7 +35,7 @@ func ParseDefinitions(limits Limits, texts ...source.Span) (*Definitions, error)
 	}
 	c, err := core.Open(core.Config{
 		OpenLog: func(journal.Replay) (journal.Log, error) { return journal.NoLog{}, nil },
-		Clock:   core.SystemClock{}, Log: zap.NewNop(), Limits: limits.ofCore(),
+		Clock:   alarm.SystemClock{}, Log: zap.NewNop(), Limits: limits.ofCore(),
 	})
 	if err != nil {
 		return nil, err

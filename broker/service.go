@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 	"github.com/jpmq/jpmq/broker/internal/api"
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/cluster"
@@ -24,7 +25,7 @@ type service struct {
 // coreConfig has no OpenLog.
 func (b *Broker) coreConfig() core.Config {
 	return core.Config{
-		Clock:        core.SystemClock{},
+		Clock:        alarm.SystemClock{},
 		Log:          b.log,
 		Limits:       b.cfg.Limits.ofCore(),
 		NoAutoCreate: b.cfg.NoAutoCreate,

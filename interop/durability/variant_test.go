@@ -21,9 +21,9 @@ const skewVariable = "JPMQ_TEST_SKEW"
 // Raft and the timeouts of connections use the monotonic clock, which setting the time does not move.
 var skewedClock = []patch{
 	{"broker/service.go", `"net/http"`, `"net/http"; "os"; "time"`},
-	{"broker/service.go", "core.SystemClock{},", "skewedClock{},"},
+	{"broker/service.go", "alarm.SystemClock{},", "skewedClock{},"},
 	{"broker/service.go", "// coreConfig has", `
-		type skewedClock struct{ core.SystemClock }
+		type skewedClock struct{ alarm.SystemClock }
 		var skew, _ = time.ParseDuration(os.Getenv("` + skewVariable + `"))
 		func (skewedClock) Now() time.Time { return time.Now().Add(skew) }
 		// coreConfig has`},

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
@@ -40,7 +41,7 @@ func (l Limits) Message() ingest.Limits { return ingest.Limits{Depth: l.Depth, S
 type Config struct {
 	// OpenLog opens the store and replays it. The caller closes the store, after the core.
 	OpenLog      func(journal.Replay) (journal.Log, error)
-	Clock        Clock
+	Clock        alarm.Clock
 	Log          *zap.Logger
 	Limits       Limits
 	NoAutoCreate bool
@@ -77,7 +78,7 @@ type Core struct {
 
 	directory  directory
 	views      viewCache
-	alarm      alarm
+	alarm      *alarm.Alarm[*queue]
 	effects    effects
 	rejections rejection.Log
 	stalled    map[*queue]struct{} // see backlog.Backlog.Stalled
@@ -114,7 +115,7 @@ func newCore(cfg Config) *Core {
 	c.space.init(c)
 	c.directory.init(c)
 	c.views.init(c)
-	c.alarm.core = c
+	c.alarm = alarm.New[*queue](cfg.Clock, c.fireTimers)
 	return c
 }
 
@@ -145,7 +146,7 @@ func (c *Core) Close() error {
 func (c *Core) stop() {
 	c.lock()
 	c.tasks.cancel()
-	c.alarm.disarm()
+	c.alarm.Disarm()
 	c.mu.Unlock()
 	c.tasks.running.Wait()
 }

@@ -1,6 +1,6 @@
 // Package core runs a broker's queues, topics, consumers and transactions. It never
 // sees a frame or a socket, and reaches the disk and the time only through a
-// [journal.Log] and a [Clock]. docs/architecture.md follows a message through it.
+// [journal.Log] and an [alarm.Clock]. docs/architecture.md follows a message through it.
 //
 // # Guarantees
 //

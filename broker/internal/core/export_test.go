@@ -55,7 +55,7 @@ func (c *Core) Leftovers() (left map[string]int, records map[byte]int) {
 	defer c.unlock()
 	left = map[string]int{
 		"staged bytes": int(c.staged), "bytes in temporary queues": int(c.inTemporaries), "shared bodies": c.journal.SharedBodies(),
-		"queues with timers": len(c.alarm.queues), "view bytes": int(c.views.bytes), "gates": len(c.gates),
+		"queues with timers": c.alarm.Len(), "view bytes": int(c.views.bytes), "gates": len(c.gates),
 		"unsaved": len(c.space.unsavedQueues) + len(c.space.unsavedNodes),
 	}
 	d := &c.directory

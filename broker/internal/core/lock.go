@@ -19,7 +19,9 @@ func (c *Core) lock() {
 func (c *Core) unlock() {
 	c.followUp()
 	c.journal.Flush(nil)
-	c.alarm.set()
+	if c.tasks.ctx.Err() == nil {
+		c.alarm.Arm(c.now, c.space.retryAt)
+	}
 
 	var few [8]func()
 	wakes := append(few[:0], c.effects.wakes...)
@@ -64,7 +66,7 @@ func (q *queue) followUp(steps int) (taken int) {
 	taken += q.dispatch(steps)
 	q.wakeDrained()
 	q.backlog.RenewAllowance()
-	c.alarm.schedule(q)
+	q.scheduleAlarm()
 	if q.backlog.Stalled() {
 		c.stalled[q] = struct{}{}
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -105,7 +106,7 @@ func (n *node) recordCost() int64 { return journal.Cost(len(n.encode())) }
 // nodeCost bounds the room for the record of a node with a definition.
 func nodeCost(def *defs.Queue) int64 {
 	return journal.Cost(len(record.Encode(record.Node{
-		ID: never, Name: def.Name, Origin: record.Automatic, Topic: true, Text: def.Text, AdoptThrough: never,
+		ID: math.MaxInt64, Name: def.Name, Origin: record.Automatic, Topic: true, Text: def.Text, AdoptThrough: math.MaxInt64,
 	})))
 }
 

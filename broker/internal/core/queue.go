@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
@@ -54,8 +55,7 @@ type queue struct {
 
 	touched     bool
 	maintaining bool
-	nextTimer   backlog.Timer
-	timerIndex  int  // 1 + its index in alarm.queues, or 0
+	alarmEntry  alarm.Entry[*queue]
 	overdue     bool // its timers are fired by maintain, and not by the alarm
 }
 
@@ -296,7 +296,7 @@ func (q *queue) discardSlice(cursor *backlog.Cursor) (more bool) {
 		}
 		return true
 	})
-	q.backlog.ForgetLapsedKeys(never, sliceLength, q.core.journal.Erase)
+	q.backlog.ForgetLapsedKeys(alarm.Never, sliceLength, q.core.journal.Erase)
 	return !cursor.Done() || q.backlog.DedupKeys() > 0
 }
 

@@ -207,7 +207,7 @@ func (r *recovery) activate(q *queue) error {
 	}
 	var keyed []backlog.Ref // which must be activated in order of arrival
 	var bodiless uint64
-	firstUnfiltered := uint64(never)
+	firstUnfiltered := uint64(math.MaxUint64)
 	for cursor := q.backlog.NewCursor(0, math.MaxUint64); !cursor.Done() && bodiless == 0; {
 		q.backlog.Scan(&cursor, func(slot uint32, e backlog.Entry) bool {
 			if e.Flags&record.Unfiltered != 0 {
@@ -233,7 +233,7 @@ func (r *recovery) activate(q *queue) error {
 	for _, ref := range keyed {
 		q.activate(ref.Slot)
 	}
-	if firstUnfiltered != never && q.sub != nil { // a salvage may have moved it to a queue
+	if firstUnfiltered != math.MaxUint64 && q.sub != nil { // a salvage may have moved it to a queue
 		q.resumeFilter(firstUnfiltered)
 	}
 	return nil

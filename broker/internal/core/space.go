@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
@@ -33,7 +34,7 @@ type space struct {
 const saveRetry = 1000
 
 func (s *space) init(c *Core) {
-	*s = space{core: c, unsavedQueues: map[*queue]struct{}{}, unsavedNodes: map[*node]struct{}{}, retryAt: never}
+	*s = space{core: c, unsavedQueues: map[*queue]struct{}{}, unsavedNodes: map[*node]struct{}{}, retryAt: alarm.Never}
 }
 
 func (s *space) hasUnsaved() bool { return len(s.unsavedQueues)+len(s.unsavedNodes) > 0 }
@@ -110,15 +111,15 @@ func (s *space) reclaim(refusal error) {
 
 // noteUnsaved is called before each change is left unsaved.
 func (s *space) noteUnsaved() {
-	if !s.saving && s.retryAt == never {
+	if !s.saving && s.retryAt == alarm.Never {
 		s.startSaver()
 	}
 }
 
 func (s *space) startSaver() {
 	c := s.core
-	firstTry := s.retryAt == never
-	s.saving, s.retryAt = true, never
+	firstTry := s.retryAt == alarm.Never
+	s.saving, s.retryAt = true, alarm.Never
 	c.tasks.start(func() {
 		s.saveAll()
 		c.lock()

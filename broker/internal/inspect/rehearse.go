@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/typesys"
@@ -19,7 +20,7 @@ func rehearse(play func(journal.Replay) (lastID uint64, err error)) error {
 			lastID, err := play(replay)
 			return journal.NoLog{Last: lastID}, err
 		},
-		Clock: core.SystemClock{},
+		Clock: alarm.SystemClock{},
 		Log:   zap.NewNop(),
 		Limits: core.Limits{
 			Depth: typesys.MaxDepth, ExpressionSize: most, DefinitionSize: most, Steps: most,

@@ -12,14 +12,14 @@ import (
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/admin"
-	"github.com/jpmq/jpmq/broker/internal/core"
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 )
 
 const lapsed = "x-opt-jpmq-absolute-expiry-time"
 
 // A hastyClock is the real clock, but can be put forward.
 type hastyClock struct {
-	core.SystemClock
+	alarm.SystemClock
 	ahead atomic.Int64
 }
 

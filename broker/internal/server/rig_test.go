@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
+	"github.com/jpmq/jpmq/broker/internal/alarm"
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/journal"
@@ -68,7 +69,7 @@ func start(t *testing.T, adjust ...func(*settings)) *rig {
 			MessageSize: 64 << 20, PendingBytes: 1 << 30, Connections: 1000, Links: 1000,
 			HandshakeTimeout: patience, IdleTimeout: 2 * patience,
 		},
-		core: core.Config{Clock: core.SystemClock{}, Limits: core.Limits{
+		core: core.Config{Clock: alarm.SystemClock{}, Limits: core.Limits{
 			Depth: 128, ExpressionSize: 64 << 10, DefinitionSize: 4 << 20, Steps: 1e7, Views: 1000,
 			ViewMemory: 1 << 30, TransactionSize: 256 << 20, StagedBytes: 1 << 30,
 		}},
