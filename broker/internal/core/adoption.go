@@ -77,7 +77,7 @@ func (a *adoption) adopt(q *queue) error {
 		found = found[:0]
 	}
 	for {
-		if err := p.run(c.tasks.ctx); err != nil {
+		if err := p.run(c.tasks.Context()); err != nil {
 			return err
 		}
 		if len(busy) == 0 {

@@ -25,9 +25,9 @@ func (v *view) startWorker(b *build) {
 		return
 	}
 	c := v.queue.core
-	ctx, cancel := context.WithCancel(c.tasks.ctx)
+	ctx, cancel := context.WithCancel(c.tasks.Context())
 	v.stopWorker = cancel
-	c.tasks.start(func() {
+	c.tasks.Start(func() {
 		defer cancel()
 		err := v.runWorker(ctx, b)
 		if err == nil || ctx.Err() != nil {
@@ -71,7 +71,7 @@ func (b *build) run(ctx context.Context) error {
 	v, c := b.view, b.view.queue.core
 	began := c.cfg.Clock.Now()
 	c.lock()
-	scanners := min(cpus(), 1+v.queue.backlog.Len()/turnEntries)
+	scanners := min(c.cpus.Count(), 1+v.queue.backlog.Len()/turnEntries)
 	c.unlock()
 	scan, finish := b.scan, b.merge
 	if v.spec.Family != nil {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/jpmq/jpmq/broker/internal/alarm"
+	"github.com/jpmq/jpmq/broker/internal/background"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
@@ -52,7 +54,8 @@ type Config struct {
 // A Core holds every queue of one broker. Its methods may be called concurrently.
 type Core struct {
 	cfg      Config
-	tasks    background
+	tasks    *background.Tasks
+	cpus     *background.CPUs // for the work that needs no lock
 	overruns ingest.OverrunLog
 	// published is rules for those without the lock. It is nil while a definition is installed.
 	published     atomic.Pointer[rules.Rules]
@@ -60,6 +63,7 @@ type Core struct {
 
 	defining     *semaphore.Weighted // held for a whole definition or drop
 	largeCommits sync.RWMutex        // read by each large commit; written to change the rules
+	lockTurn     *semaphore.Weighted // so that a client waits for one slice of one long job at most
 
 	mu  sync.Mutex
 	now int64 // in milliseconds; it stands still while mu is held
@@ -102,8 +106,11 @@ func Open(cfg Config) (*Core, error) {
 func newCore(cfg Config) *Core {
 	c := &Core{
 		cfg:             cfg,
+		tasks:           background.NewTasks(),
+		cpus:            background.NewCPUs(runtime.GOMAXPROCS(0)),
 		overruns:        ingest.OverrunLog{Log: cfg.Log},
 		defining:        semaphore.NewWeighted(1),
+		lockTurn:        semaphore.NewWeighted(1),
 		typeRecords:     map[string]uint64{},
 		defaultsRecords: map[string]uint64{},
 		files:           map[string]appliedFile{},
@@ -111,7 +118,6 @@ func newCore(cfg Config) *Core {
 		stalled:         map[*queue]struct{}{},
 	}
 	c.branchVersion.Add(1) // routes without branches have 0
-	c.tasks.init()
 	c.space.init(c)
 	c.directory.init(c)
 	c.views.init(c)
@@ -145,10 +151,10 @@ func (c *Core) Close() error {
 // stop ends all background work. It takes the lock.
 func (c *Core) stop() {
 	c.lock()
-	c.tasks.cancel()
+	c.tasks.Stop()
 	c.alarm.Disarm()
 	c.mu.Unlock()
-	c.tasks.running.Wait()
+	c.tasks.Wait()
 }
 
 // writeRun replaces the record that tells the next start how this run ended.

@@ -17,10 +17,10 @@
 // One mutex guards all state, which makes work across queues atomic for free. What is
 // slow happens outside it: a message is validated on its sender's goroutine (send.go),
 // a body is read on its consumer's (render.go), and views are built in the background
-// (build.go). Work that needs the lock for long takes turns (background.go).
+// (build.go). Work that needs the lock for long takes turns (slices.go).
 //
 // Unexported methods need the lock, unless their comments say that they take it or that
 // they do not need it. Callbacks given to the core run without it, and must not block.
 //
-// The lock order is Core.defining, Core.largeCommits, a turn, and Core.mu.
+// The lock order is Core.defining, Core.largeCommits, Core.lockTurn, and Core.mu.
 package core

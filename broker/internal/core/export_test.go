@@ -18,7 +18,7 @@ const (
 func (c *Core) Stop() { c.stop() }
 
 // AwaitIdle returns when the background has nothing to do.
-func (c *Core) AwaitIdle() { c.tasks.running.Wait() }
+func (c *Core) AwaitIdle() { c.tasks.Wait() }
 
 // Check verifies the invariants of every backlog, and the accounts that span them.
 func (c *Core) Check() error {

@@ -20,7 +20,7 @@ func (q *queue) holdForFilter(slot uint32) {
 	q.unfiltered = append(q.unfiltered, backlog.Ref{Seq: q.backlog.Entry(slot).Seq, Slot: slot})
 	if !q.filtering {
 		q.filtering = true
-		q.core.tasks.start(q.runFilter)
+		q.core.tasks.Start(q.runFilter)
 	}
 }
 
@@ -75,7 +75,7 @@ func (q *queue) runFilter() {
 		}
 		p.refs = slices.Clone(q.unfiltered[:min(len(q.unfiltered), turnEntries)])
 		c.unlock()
-		if p.run(c.tasks.ctx) != nil { // the core or the store has stopped
+		if p.run(c.tasks.Context()) != nil { // the core or the store has stopped
 			return
 		}
 	}

@@ -19,7 +19,7 @@ func (c *Core) lock() {
 func (c *Core) unlock() {
 	c.followUp()
 	c.journal.Flush(nil)
-	if c.tasks.ctx.Err() == nil {
+	if !c.tasks.Stopped() {
 		c.alarm.Arm(c.now, c.space.retryAt)
 	}
 
@@ -77,7 +77,7 @@ func (q *queue) followUp(steps int) (taken int) {
 func (q *queue) startMaintenance() {
 	if !q.maintaining && q.needsMaintenance() {
 		q.maintaining = true
-		q.core.tasks.start(q.maintain)
+		q.core.tasks.Start(q.maintain)
 	}
 }
 
@@ -89,7 +89,7 @@ func (q *queue) needsMaintenance() bool {
 // maintain does what was too much for one hold of the lock. It takes the lock.
 func (q *queue) maintain() {
 	c := q.core
-	_ = c.inTurns(c.tasks.ctx, func() (more bool) { // only the core's end stops it early
+	_ = c.inTurns(c.tasks.Context(), func() (more bool) { // only the core's end stops it early
 		q.maintaining = q.needsMaintenance()
 		if !q.maintaining {
 			return false

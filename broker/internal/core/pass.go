@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
@@ -135,24 +133,7 @@ func (p *pass) pause() error {
 }
 
 func (p *pass) awaitTurn(ctx context.Context) (release func(), err error) {
-	tasks := &p.queue.core.tasks
-	turns := []*semaphore.Weighted{tasks.slowTurns, p.queue.cpuTurns, tasks.cpuTurns}
-	if !p.slow {
-		turns = turns[1:]
-	}
-	for i, turn := range turns {
-		if err := turn.Acquire(ctx, 1); err != nil {
-			releaseAll(turns[:i])
-			return nil, err
-		}
-	}
-	return func() { releaseAll(turns) }, nil
-}
-
-func releaseAll(turns []*semaphore.Weighted) {
-	for _, turn := range turns {
-		turn.Release(1)
-	}
+	return p.queue.cpuShare.AwaitTurn(ctx, p.slow)
 }
 
 func (p *pass) turn(ctx context.Context) (more bool, err error) {

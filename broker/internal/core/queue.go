@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/jpmq/jpmq/broker/internal/alarm"
+	"github.com/jpmq/jpmq/broker/internal/background"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
@@ -26,7 +26,7 @@ type queue struct {
 	node      *node // whose definition it follows
 	sub       *subscription
 	temporary bool
-	cpuTurns  *semaphore.Weighted // its share of background.cpuTurns
+	cpuShare  background.Share
 
 	backlog backlog.Backlog
 	staged  int // of the backlog's reserved sends, those in open transactions
@@ -62,7 +62,7 @@ type queue struct {
 // open makes a queue, which recovery may have filled, a node's own or a subscription's.
 func (q *queue) open(n *node, sub *subscription) {
 	q.node, q.sub, q.temporary = n, sub, n.origin == record.Temporary
-	q.cpuTurns = semaphore.NewWeighted(int64(cpus()))
+	q.cpuShare = q.core.cpus.NewShare()
 	q.applyPolicy()
 	q.byPriority = q.addView(everything)
 }
@@ -277,7 +277,7 @@ func (q *queue) delete(reason error) {
 			return
 		}
 	}
-	c.tasks.start(q.discardAll)
+	c.tasks.Start(q.discardAll)
 }
 
 // discardAll empties a deleted queue. It takes the lock.
@@ -286,7 +286,7 @@ func (q *queue) discardAll() {
 	c.lock()
 	cursor := q.backlog.NewCursor(0, math.MaxUint64)
 	c.unlock()
-	_ = c.inTurns(c.tasks.ctx, func() bool { return q.discardSlice(&cursor) }) // only the core's end stops it early
+	_ = c.inTurns(c.tasks.Context(), func() bool { return q.discardSlice(&cursor) }) // only the core's end stops it early
 }
 
 func (q *queue) discardSlice(cursor *backlog.Cursor) (more bool) {

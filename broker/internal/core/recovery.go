@@ -40,7 +40,7 @@ func recoverFromLog(c *Core, open openJournal) (err error) {
 	c.lock()
 	defer c.unlock()
 	if err := r.connect(); err != nil {
-		c.tasks.cancel()
+		c.tasks.Stop()
 		c.journal.Discard() // a store that we do not understand stays as it is
 		return err
 	}
@@ -251,7 +251,7 @@ func (r *recovery) resumeAdoptions() {
 		return
 	}
 	c.defining.TryAcquire(1) // nobody else has the core yet
-	c.tasks.start(func() {
+	c.tasks.Start(func() {
 		defer c.defining.Release(1)
 		for _, a := range adoptions {
 			if a.run() != nil {

@@ -120,7 +120,7 @@ func (s *space) startSaver() {
 	c := s.core
 	firstTry := s.retryAt == alarm.Never
 	s.saving, s.retryAt = true, alarm.Never
-	c.tasks.start(func() {
+	c.tasks.Start(func() {
 		s.saveAll()
 		c.lock()
 		defer c.unlock()

@@ -18,7 +18,7 @@ func (c *Core) fireTimers() {
 	c.lock()
 	defer c.unlock()
 	c.alarm.Disarm()
-	if c.tasks.ctx.Err() != nil {
+	if c.tasks.Stopped() {
 		return
 	}
 	if c.space.retryAt <= c.now {

@@ -3,46 +3,15 @@ package core
 import (
 	"context"
 	"runtime"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // sliceLength is how many entries one hold of the lock deals with: about a millisecond's worth.
 const sliceLength = 2048
 
-// background runs the core's own goroutines, and has long work take turns.
-type background struct {
-	ctx     context.Context // ends with the core
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-
-	// However many long jobs there are, a client waits for at most one slice of one of them.
-	lockTurn *semaphore.Weighted
-	// Evaluating stored messages needs a CPU and no lock. Slow expressions leave one CPU to the rest.
-	cpuTurns, slowTurns *semaphore.Weighted
-}
-
-func (b *background) init() {
-	b.ctx, b.cancel = context.WithCancel(context.Background())
-	b.lockTurn = semaphore.NewWeighted(1)
-	b.cpuTurns = semaphore.NewWeighted(int64(cpus()))
-	b.slowTurns = semaphore.NewWeighted(int64(max(1, cpus()-1)))
-}
-
-func cpus() int { return runtime.GOMAXPROCS(0) }
-
-// start runs a task on its own goroutine, unless the core has stopped.
-func (b *background) start(task func()) {
-	if b.ctx.Err() == nil {
-		b.running.Go(task)
-	}
-}
-
 // takeTurn takes the lock for one slice of a long job. If the slice writes, takeTurn waits
 // for the disk, so that the job never has more than that in front of a client's send.
 func (c *Core) takeTurn(slice func()) {
-	_ = c.tasks.lockTurn.Acquire(context.Background(), 1) // only a context can fail it
+	_ = c.lockTurn.Acquire(context.Background(), 1) // only a context can fail it
 	c.lock()
 	slice()
 	var synced chan struct{}
@@ -51,7 +20,7 @@ func (c *Core) takeTurn(slice func()) {
 		c.journal.Flush(func(error) { close(synced) }) // a stopped store fails whatever comes next
 	}
 	c.unlock()
-	c.tasks.lockTurn.Release(1)
+	c.lockTurn.Release(1)
 	if synced != nil {
 		<-synced
 	} else {
