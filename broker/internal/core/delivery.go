@@ -2,14 +2,10 @@ package core
 
 import (
 	"errors"
-	"math"
 
-	"github.com/jpmq/jpmq/amqp/codec"
-	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
+	"github.com/jpmq/jpmq/broker/internal/egress"
 	"github.com/jpmq/jpmq/broker/internal/record"
-	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/persist"
 )
 
@@ -17,18 +13,13 @@ import (
 // the message is held until the delivery is settled.
 type Delivery struct {
 	// These never change, so the message is rendered without the lock.
-	consumer    *Consumer
-	ref         backlog.Ref
-	body        uint64
-	memory      []byte
-	annotations annotation.Set
-	typ         *rules.Type
-	priority    float64
-	expires     int64
-	failures    uint32
-	size        uint32
-	first, dead bool
-	turn        backlog.Turn
+	consumer *Consumer
+	ref      backlog.Ref
+	body     uint64
+	memory   []byte
+	envelope egress.Envelope
+	size     uint32
+	turn     backlog.Turn
 
 	hold
 	txn      uint64 // the id of the transaction that it is pledged to
@@ -42,10 +33,12 @@ func (k *Consumer) newDelivery(slot uint32) *Delivery {
 	e, details := b.Entry(slot), b.Details(slot)
 	return &Delivery{
 		consumer: k, ref: backlog.Ref{Seq: e.Seq, Slot: slot}, body: e.Body, memory: details.Memory,
-		annotations: details.Annotations, typ: c.rules.Type(e.Type), priority: e.Priority,
-		expires: e.Expires, failures: e.Failures, size: e.Size, dead: e.Dead(),
-		first: e.Flags&record.Acquired == 0 && e.Seq > c.suspect,
-		done:  k.browsing,
+		size: e.Size, done: k.browsing,
+		envelope: egress.Envelope{
+			Annotations: details.Annotations, Type: c.rules.Type(e.Type), Priority: e.Priority,
+			Expires: e.Expires, Failures: e.Failures, Dead: e.Dead(),
+			FirstAcquirer: e.Flags&record.Acquired == 0 && e.Seq > c.suspect,
+		},
 	}
 }
 
@@ -83,9 +76,6 @@ func (d *Delivery) setCounted(counted bool) {
 	}
 }
 
-// expired does not need the lock.
-func (d *Delivery) expired(now int64) bool { return d.expires != 0 && d.expires <= now }
-
 // skip ends a delivery that cannot go out. cause is nil if it has expired.
 func (d *Delivery) skip(cause error) {
 	q := d.consumer.queue
@@ -108,43 +98,4 @@ func (q *queue) noteUnreadable(ref backlog.Ref, cause error) {
 	if !consumedMeanwhile && !q.deleted && q.backlog.Entry(ref.Slot).State == backlog.Waiting {
 		q.quarantine(ref.Slot, cause)
 	}
-}
-
-// header returns the header that goes out in place of the sender's. It does not need the lock.
-func (d *Delivery) header(h message.Header, now int64) message.Header {
-	h.DeliveryCount, h.FirstAcquirer = d.failures, d.first
-	h.HasTTL = h.TTL > 0 && !d.dead
-	if h.HasTTL {
-		h.TTL = uint32(min(d.expires-now, int64(h.TTL)))
-	}
-	return h
-}
-
-// appendAnnotations appends the keys and values to merge into the sender's annotations.
-// It does not need the lock.
-func (d *Delivery) appendAnnotations(set []byte) []byte {
-	// A null removes what a sender may have put under the broker's keys.
-	set = codec.AppendSymbol(append(set, d.annotations...), annotation.Priority)
-	if math.IsNaN(d.priority) {
-		set = codec.AppendNull(set)
-	} else {
-		set = codec.AppendDouble(set, d.priority)
-	}
-	set = codec.AppendSymbol(set, annotation.Type)
-	if d.typ == rules.Untyped {
-		set = codec.AppendNull(set)
-	} else {
-		set = codec.AppendString(set, d.typ.Name)
-	}
-	set = codec.AppendSymbol(set, annotation.Extends)
-	if d.typ.Parent == nil {
-		return codec.AppendNull(set)
-	}
-	set, start := codec.BeginList(set)
-	count := 0
-	for ancestor := d.typ.Parent; ancestor != nil; ancestor = ancestor.Parent {
-		set = codec.AppendString(set, ancestor.Name)
-		count++
-	}
-	return codec.EndList(set, start, count)
 }

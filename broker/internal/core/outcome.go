@@ -61,7 +61,7 @@ func (d *Delivery) Annotate(o *Outcome, annotations codec.Map) error {
 	if err != nil {
 		return err
 	}
-	merged, err := d.annotations.Merge(added, d.dead)
+	merged, err := d.envelope.Annotations.Merge(added, d.envelope.Dead)
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/egress"
 	"github.com/jpmq/jpmq/broker/internal/meter"
 	"github.com/jpmq/jpmq/persist"
 )
@@ -17,8 +16,7 @@ type Renderer struct {
 	skipped []skipped
 	emitted []*queue // one for each message that a consumer took
 
-	message      message.Message
-	set, payload []byte
+	buffer egress.Buffer
 }
 
 type skipped struct {
@@ -37,10 +35,7 @@ func (c *Core) Render(fn func(*Renderer)) error {
 		r.store = store
 		fn(r)
 	})
-	const keptPayload = 4 << 20
-	if cap(r.payload) > keptPayload {
-		r.payload = nil
-	}
+	r.buffer.Shrink()
 	if len(r.skipped)+len(r.emitted) == 0 {
 		return err
 	}
@@ -68,17 +63,16 @@ func (r *Renderer) Each(deliveries []*Delivery, emit func(d *Delivery, payload [
 			r.prefetch(deliveries[n:])
 		}
 		d := deliveries[n]
-		if d.expired(r.now) {
+		if d.envelope.Expired(r.now) {
 			r.skipped = append(r.skipped, skipped{d, nil})
 			continue
 		}
-		if err := r.read(d); err != nil {
+		payload, err := r.render(d)
+		if err != nil {
 			r.skipped = append(r.skipped, skipped{d, err})
 			continue
 		}
-		r.set = d.appendAnnotations(r.set[:0])
-		r.payload = r.message.AppendForward(r.payload[:0], d.header(r.message.Header, r.now), r.set)
-		more = emit(d, r.payload)
+		more = emit(d, payload)
 		if !d.consumer.browsing {
 			r.emitted = append(r.emitted, d.consumer.queue)
 		}
@@ -86,19 +80,12 @@ func (r *Renderer) Each(deliveries []*Delivery, emit func(d *Delivery, payload [
 	return n
 }
 
-// read puts a delivery's message into r.message.
-func (r *Renderer) read(d *Delivery) error {
-	raw, err := readBody(r.store, d.memory, d.body)
+func (r *Renderer) render(d *Delivery) ([]byte, error) {
+	stored, err := readBody(r.store, d.memory, d.body)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if !d.dead {
-		return r.message.Outline(raw)
-	}
-	if err := r.message.Parse(raw); err != nil || !ingest.HasLapsed(&r.message, r.now) {
-		return err
-	}
-	return r.message.Outline(ingest.WithoutExpiry(&r.message))
+	return r.buffer.Render(stored, &d.envelope, r.now)
 }
 
 // readBody returns a message's bytes, which last as long as the store's reader.

@@ -7,8 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/jpmq/jpmq/amqp/message"
-	"github.com/jpmq/jpmq/broker/internal/annotation"
+	"github.com/jpmq/jpmq/broker/internal/egress"
 	"github.com/jpmq/jpmq/broker/internal/forward"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/meter"
@@ -40,15 +39,8 @@ func (c *Core) Stream(d *Delivery) (*Stream, error) {
 	if !s.pinBody(now) {
 		return nil, nil
 	}
-	changes := forward.Changes{
-		Header:      func(h message.Header) message.Header { return d.header(h, now) },
-		Annotations: d.appendAnnotations(nil),
-	}
-	if d.dead {
-		changes.LapsedKey, changes.Now = annotation.AbsoluteExpiry, now
-	}
 	var err error
-	s.message, err = forward.Open(s.openBody, changes)
+	s.message, err = egress.Stream(s.openBody, &d.envelope, now)
 	if err != nil {
 		defer s.Close()
 		return nil, s.fail(err)
@@ -66,7 +58,7 @@ func (s *Stream) pinBody(now int64) bool {
 	c, d := s.core, s.delivery
 	c.lock()
 	defer c.unlock()
-	if d.expired(now) {
+	if d.envelope.Expired(now) {
 		d.skip(nil)
 		return false
 	}
