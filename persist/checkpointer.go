@@ -37,7 +37,7 @@ func (s *Store) runCheckpointer(stop <-chan struct{}) {
 		case <-quiet.C:
 			timing = false
 			if s.overlay.backlog().last == seen {
-				s.withWriter(s.checkpointAll)
+				s.withWriter(s.comeToRest)
 			}
 		}
 	}
@@ -90,6 +90,12 @@ func (s *Store) checkpointOldest() {
 		s.wantLargerLog()
 	}
 	s.lastFilled = start
+}
+
+// comeToRest lets go of the memory that only a busy store needs. The caller holds writerMu.
+func (s *Store) comeToRest() {
+	s.checkpointAll()
+	s.writer.buffers = buffers{}
 }
 
 // checkpointAll leaves the file exactly as the newest entry left the store. The caller holds writerMu.

@@ -31,7 +31,11 @@ type writer struct {
 	added    chunkStream // of puts
 	merged   chunkStream // of moved
 
-	// Buffers.
+	buffers
+}
+
+// buffers are the memory that a writer reuses from one commit to the next.
+type buffers struct {
 	checkpoint checkpoint
 	puts       []record
 	moved      []record
