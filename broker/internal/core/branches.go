@@ -1,7 +1,10 @@
 package core
 
 import (
+	"slices"
 	"strings"
+
+	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/auth"
@@ -47,12 +50,25 @@ func (d *directory) branchesOf(topic string) (branches []ingest.Branch) {
 	return branches
 }
 
-// awaitsTopic reports whether something would get the messages of a topic with that name.
+// awaitsTopic reports whether something lasting would get the messages of a topic with that
+// name. A subscriber that only watches does not count: it would turn others' new queues into
+// topics, which drop their messages once it has gone.
 func (d *directory) awaitsTopic(name string) bool {
-	for range d.patterns.Matching(name) {
-		return true
+	for n := range d.patterns.Matching(name) {
+		if slices.ContainsFunc(n.subs, func(s *subscription) bool { return s.durable }) {
+			return true
+		}
 	}
 	return len(d.core.rules.Catalog.FedBy(name)) > 0
+}
+
+// warnOfPattern explains why the subscribers of a pattern get nothing from a new queue that it matches.
+func (d *directory) warnOfPattern(queue *node) {
+	for n := range d.patterns.Matching(queue.name) {
+		d.core.cfg.Log.Warn("a new name became a queue, and patterns match only topics; to publish there, drop it and define it as a topic",
+			zap.Stringer("node", queue), zap.String("pattern", n.name))
+		return
+	}
 }
 
 // isPattern reports whether an address has wildcards, and is not the literal name of a node.

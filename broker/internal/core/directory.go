@@ -175,6 +175,9 @@ func (d *directory) autoCreate(by *access.Client, a Address, whyNot string) (*no
 	n := d.addNode(c.journal.NextID(), record.Automatic, def)
 	n.write()
 	by.Audit(c.cfg.Log).Info("created on first use", zap.Stringer("node", n))
+	if a.Kind == AnyKind && !def.Topic {
+		d.warnOfPattern(n)
+	}
 	return n, nil
 }
 
