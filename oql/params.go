@@ -128,8 +128,9 @@ func (p *Params) Bind(preds []*Expr, order *Order) ([]*Expr, *Order, error) {
 			return nil, nil, paramErrorf(name, "is given, but no SP or OF uses it")
 		}
 	}
-	return substitute(preds, order, func(text *syntax.Text) (syntax.Values, bool) {
-		return syntax.Values{Params: maps.Clone(p.values), Now: text.Values.Now}, len(text.Params) > 0
+	return reparse(preds, order, func(text syntax.Text) (syntax.Text, bool) {
+		text.Values.Params = maps.Clone(p.values)
+		return text, len(text.Params) > 0
 	})
 }
 
@@ -156,8 +157,18 @@ func (p *Params) cover(text *syntax.Text, used map[string]bool) error {
 // FixTime returns preds and order, which may be nil, with NOW() replaced by a time in
 // milliseconds since 1970. An [Index] or a [Filter] of those answers for that moment.
 func FixTime(preds []*Expr, order *Order, now int64) ([]*Expr, *Order, error) {
-	return substitute(preds, order, func(text *syntax.Text) (syntax.Values, bool) {
-		return syntax.Values{Params: text.Values.Params, Now: dateText(now)}, text.ReadsClock
+	return reparse(preds, order, func(text syntax.Text) (syntax.Text, bool) {
+		text.Values.Now = dateText(now)
+		return text, text.ReadsClock
+	})
+}
+
+// Detach returns preds and order, which may be nil, as texts of their own with a name. Their
+// errors then show nothing else of the file that they were written in.
+func Detach(name string, preds []*Expr, order *Order) ([]*Expr, *Order, error) {
+	return reparse(preds, order, func(text syntax.Text) (syntax.Text, bool) {
+		text.Source = source.New(name, text.Source.String())
+		return text, true
 	})
 }
 
@@ -179,12 +190,12 @@ func textsOf(preds []*Expr, order *Order) []*syntax.Text {
 	return texts
 }
 
-// substitute parses again each text for which there are new values.
-func substitute(preds []*Expr, order *Order, valuesFor func(*syntax.Text) (syntax.Values, bool)) ([]*Expr, *Order, error) {
+// reparse parses again each text for which revise has a new source or new values.
+func reparse(preds []*Expr, order *Order, revise func(syntax.Text) (revised syntax.Text, needed bool)) ([]*Expr, *Order, error) {
 	preds = slices.Clone(preds)
 	for i, pred := range preds {
-		if values, needed := valuesFor(&pred.tree.Text); needed {
-			tree, err := syntax.Parse(pred.tree.Source, pred.tree.Dialect, pred.tree.Limits, values)
+		if text, needed := revise(pred.tree.Text); needed {
+			tree, err := syntax.Parse(text.Source, pred.tree.Dialect, text.Limits, text.Values)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -194,11 +205,11 @@ func substitute(preds []*Expr, order *Order, valuesFor func(*syntax.Text) (synta
 	if order == nil {
 		return preds, nil, nil
 	}
-	values, needed := valuesFor(&order.tree.Text)
+	text, needed := revise(order.tree.Text)
 	if !needed {
 		return preds, order, nil
 	}
-	tree, err := syntax.ParseOrder(order.tree.Source, order.tree.Limits, values)
+	tree, err := syntax.ParseOrder(text.Source, text.Limits, text.Values)
 	if err != nil {
 		return nil, nil, err
 	}

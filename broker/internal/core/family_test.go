@@ -352,6 +352,18 @@ func TestOnlyConsumersReadTheClock(t *testing.T) {
 	r.consume(at("old"), 1)
 }
 
+func TestAnErrorInAViewsParameterShowsOnlyTheView(t *testing.T) {
+	r := newRig(t, "DEFINE QUEUE secret; END; DEFINE VIEW near; FROM secret; SP @priority > $least; END;")
+	for _, params := range []map[string]string{nil, {"least": "'high'"}} {
+		req := at("near").with(params).Request
+		err := second(r.Attach(req))
+		r.refused(err, fault.Invalid, `view "near":1:`, "$least")
+		if strings.Contains(err.Error(), "secret") {
+			t.Errorf("the error shows another definition: %v", err)
+		}
+	}
+}
+
 func TestADurableSubscriptionKeepsItsParams(t *testing.T) {
 	r := newRig(t, jobType+"DEFINE TOPIC t; ACCEPT Job; END;")
 	subscriber := at("t").durably("s").where("key = $k").with(map[string]string{"k": "'it''s'"})

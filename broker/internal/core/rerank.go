@@ -93,6 +93,7 @@ func (r *reranking) run(ctx context.Context, q *queue) error {
 			r.Skipped++
 			return
 		}
+		reader.SetOrigin(m.Route(), int(m.Size))
 		switch ranked, err := reader.Rank(&reader.Message, rs, def, m.MessageType.Name, m.Enqueued); {
 		case err != nil:
 			r.Skipped++

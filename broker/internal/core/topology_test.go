@@ -69,7 +69,7 @@ func TestAWhereAlsoGuardsInvalidMessages(t *testing.T) {
 }
 
 func TestPatternKeepsTheTopicsTTL(t *testing.T) {
-	r := newRig(t, "DEFINE TOPIC news.flash; SET ttl = '1s'; END;")
+	r := newRig(t, "DEFINE TOPIC news.flash; SET ttl = '1s'; END; DEFINE TOPIC news.daily; END;")
 	k := r.attach(at("news.#"))
 	r.send("news.flash", job(1))
 	r.send("news.daily", job(2))
@@ -86,6 +86,7 @@ func TestWarningsOfTopology(t *testing.T) {
 	for text, want := range map[string]string{
 		"DEFINE QUEUE s; FROM t; END;": `"t::s" now means the queue`,
 		"DEFINE DEFAULTS '#'; SET max_messages = 1; SET when_full = 'drop_oldest'; SET dead_letter = ''; END;": "when_full discards",
+		jobType + "DEFINE QUEUE wait; SET dead_letter = 'work'; END; DEFINE QUEUE work; ACCEPT Job; END;":      `may enter queue "work" untyped`,
 	} {
 		report, err := r.Rehearse(t.Context(), r.client, source.New("", text))
 		r.must(err)
@@ -131,7 +132,7 @@ func TestPatternSubscriptions(t *testing.T) {
 	plain := r.attach(at("news.*"))
 	r.attach(at("news.#").durably("s")).close()
 	r.send("news.sport", job(7), job(9))
-	r.send("news", job(1)) // made as a topic, since a pattern awaits it
+	r.send("news", job(1)) // made as a topic, since a durable subscription awaits it
 	r.refused(second(r.OpenProducer(core.Address{Name: "news.#"}, func() {})), fault.Invalid, "is a pattern")
 	r.decide(core.Accepted, plain.takeAll(9, 7)...)
 	plain.close()
@@ -149,6 +150,40 @@ func TestPatternSubscriptions(t *testing.T) {
 	r.decide(core.Accepted, k.takeAll(1, 2, 9, 7)...)
 	r.must(k.Close(true))
 	r.checkEmpty()
+}
+
+func TestAWatcherOfAPatternTurnsNoQueueIntoATopic(t *testing.T) {
+	r := newRig(t, "")
+	watcher := r.attach(at("#"))
+	r.send("work", job(1))
+	watcher.close()
+	r.send("work", job(2))
+	r.consume(at("work"), 1, 2)
+}
+
+func TestAPatternRanksByEachMessagesOwnTopic(t *testing.T) {
+	r := newRig(t, jobType+"DEFINE TOPIC r.a; ACCEPT Job PRIORITY n; END;")
+	k := r.attach(at("r.*").durably("s"))
+	r.send("r.a", job(10), job(20), job(30))
+	held := k.takeAll(30, 20, 10)
+	r.decide(core.Rejected, held[0])
+	r.decide(core.Released, held[1:]...)
+	r.replay("r.*.dead")
+	r.decide(core.Released, k.takeAll(30, 20, 10)...)
+
+	r.define(jobType + "DEFINE TOPIC r.a; ACCEPT Job PRIORITY ABS(n - 21); END;")
+	r.must(second(r.Rerank(t.Context(), r.client, "r.*", false)))
+	k.takeAll(10, 30, 20)
+}
+
+func TestRerankReadsTheRoutingKey(t *testing.T) {
+	r := newRig(t, jobType+"DEFINE TOPIC t; END; DEFINE QUEUE q; FROM t; ACCEPT Job; END;")
+	r.publishWithKey("slow", job(1))
+	r.publishWithKey("urgent", job(2))
+	r.publishWithKey("late", job(3))
+	r.define(jobType + "DEFINE QUEUE q; FROM t; ACCEPT Job PRIORITY CASE WHEN @routing_key = 'urgent' THEN 9 ELSE 1 END; END;")
+	r.must(second(r.Rerank(t.Context(), r.client, "q", false)))
+	r.consume(at("q"), 2, 1, 3)
 }
 
 func second[T any](_ T, err error) error { return err }

@@ -76,6 +76,7 @@ func (ch *change) link() (*Catalog, error) {
 	ch.next.indexQueues()
 	ch.next.Latest, ch.next.LatestDefaults = ch.names(), inOrder(ch.defaults)
 	ch.warnOfTypeNames()
+	ch.warnOfUntypedDeadLetters()
 	ch.next.Warnings = append(ch.warnOfAmbiguity(), ch.warnings...)
 	return ch.next, nil
 }

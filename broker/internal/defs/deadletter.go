@@ -41,6 +41,25 @@ func (ch *change) checkDeadLetters() {
 	}
 }
 
+// warnOfUntypedDeadLetters catches RabbitMQ's way of delaying messages, by a queue that lets them expire
+// into another. They would wait there unranked, and hidden from the consumers who name a type.
+func (ch *change) warnOfUntypedDeadLetters() {
+	suspect := func(q *Queue) bool {
+		target := ch.next.Queues[q.DeadLetter]
+		if !q.DeadLetterSet || len(q.Accepts) > 0 || target == nil || len(target.Accepts) == 0 {
+			return false
+		}
+		_, newSource := ch.nodes[q.Name]
+		_, newTarget := ch.nodes[target.Name]
+		return (newSource || newTarget) && ch.author.Sees(q.Name) && ch.author.Sees(target.Name)
+	}
+	for _, name := range ch.queuesInOrder(suspect) {
+		q := ch.next.Queues[name]
+		ch.warnf("the dead letters of %s may enter %s untyped, where no PCF ranks them and no SP on the body selects them; give both the same ACCEPT",
+			q.title(), ch.next.Queues[q.DeadLetter].title())
+	}
+}
+
 // deadLetterFlaw says why the named object cannot take dead letters, or returns "".
 func (ch *change) deadLetterFlaw(name string, durable bool) (flaw string) {
 	switch target := ch.next.Queues[name]; {

@@ -139,7 +139,7 @@ type Ranked struct {
 	keys *defs.Keys
 }
 
-// Rank finds a message's type, validates it, and computes its priority. linkType may be empty.
+// Rank finds a message's type, validates it, and computes its priority. It follows SetOrigin. linkType may be empty.
 func (r *Reader) Rank(m *message.Message, rs *rules.Rules, def *defs.Queue, linkType string, now int64) (Ranked, error) {
 	name, err := typeName(m, rs, def, linkType)
 	if err != nil {
@@ -161,9 +161,20 @@ func (r *Reader) Rank(m *message.Message, rs *rules.Rules, def *defs.Queue, link
 	if err != nil {
 		return Ranked{}, err
 	}
+	if topic := r.originalTopic(rs, def); topic != nil {
+		def, accept = topic, topic.AcceptFor(t.Def)
+	}
 	ranked.Priority, err = r.priority(def, accept)
 	r.Env.Priority = ranked.Priority
 	return ranked, err
+}
+
+// originalTopic returns the defined topic from which the message came, if def is a pattern's. That has no PCF of its own.
+func (r *Reader) originalTopic(rs *rules.Rules, def *defs.Queue) *defs.Queue {
+	if !def.Topic || r.Env.Topic == def.Name {
+		return nil
+	}
+	return rs.Catalog.Queues[r.Env.Topic]
 }
 
 // typeName returns the type that a message claims, or "" if it may go untyped.

@@ -7,6 +7,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/oql"
+	"github.com/jpmq/jpmq/typesys/source"
 )
 
 // A Program is a query compiled for one version of its type.
@@ -116,5 +117,10 @@ func (r *Rules) CompileView(v *defs.View, from *defs.Queue) (Query, *Program, er
 	if err != nil {
 		return q, nil, err
 	}
-	return q, &Program{Type: Untyped}, Mismatch(t, oql.Check(q.Preds, q.Order, t.Def))
+	if err := oql.Check(q.Preds, q.Order, t.Def); err != nil {
+		return q, nil, Mismatch(t, err)
+	}
+	// From here on errors are for consumers, who may have no right to see the rest of the file.
+	q.Preds, q.Order, err = oql.Detach("view "+source.Quote(v.Name), q.Preds, q.Order)
+	return q, &Program{Type: Untyped}, err
 }
