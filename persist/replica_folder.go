@@ -161,8 +161,18 @@ func (f *replicaFolder) Discard() error {
 	return files.SyncDir(f.dir)
 }
 
+const asidePrefix = "damaged-"
+
+func (f *replicaFolder) SetAsideFolders() (paths []string) {
+	names, _ := fs.Glob(os.DirFS(f.dir), asidePrefix+"*") // only a bad pattern is an error
+	for _, name := range names {
+		paths = append(paths, f.path(name))
+	}
+	return paths
+}
+
 func (f *replicaFolder) SetAside() (string, error) {
-	aside, err := os.MkdirTemp(f.dir, "damaged-"+time.Now().UTC().Format("20060102-150405-"))
+	aside, err := os.MkdirTemp(f.dir, asidePrefix+time.Now().UTC().Format("20060102-150405-"))
 	if err != nil {
 		return "", err
 	}

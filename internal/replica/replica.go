@@ -75,6 +75,8 @@ type Folder interface {
 	Discard() error
 	// SetAside moves the store to a new folder inside this one, and returns its path.
 	SetAside() (string, error)
+	// SetAsideFolders returns the paths that SetAside has made, and that are still there.
+	SetAsideFolders() []string
 
 	Close() error
 }

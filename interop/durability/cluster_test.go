@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestClusterLedger(t *testing.T) {
@@ -50,6 +52,26 @@ func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 	c.others(old)[0].connect()
 	resume()
 	old.connect()
+	c.wantSameRecords()
+}
+
+func TestADamagedNodeOnAFullDiskNamesWhatToDelete(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, jpmqPath, 3)
+	n := c.others(c.anyLeader())[0]
+	n.halt()
+	check(t, os.WriteFile(filepath.Join(n.dir, storeName), []byte("noise"), 0o600))
+	var stat unix.Statfs_t
+	check(t, unix.Statfs(n.dir, &stat))
+	check(t, n.resizeDisk(int64(stat.Blocks-stat.Bfree+4)*int64(stat.Bsize))) //nolint:unconvert // not on every system
+	n.starved = true
+	n.start()
+	n.wait()
+	wantText(t, n.output(), "move or delete the damaged store in "+filepath.Join(n.dir, "damaged-"))
+
+	n.removeSetAside()
+	n.freeDisk()
+	n.start()
 	c.wantSameRecords()
 }
 

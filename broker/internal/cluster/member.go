@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -69,6 +71,15 @@ func (n *Node) setAside(damage error) error {
 	}
 	n.log.Error("set a damaged store aside, to be refilled by the others", zap.String("folder", aside), zap.NamedError("damage", damage))
 	return nil
+}
+
+// suggestRoom points to the damaged stores, if err may be for want of the room that they take.
+func (n *Node) suggestRoom(err error) error {
+	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, persist.ErrFull)
+	if aside := n.folder.SetAsideFolders(); full && len(aside) > 0 {
+		return fmt.Errorf("%w; to make room, move or delete the damaged store in %s, and start again", err, strings.Join(aside, " and "))
+	}
+	return err
 }
 
 func (n *Node) startMember() (*member, error) {

@@ -101,7 +101,7 @@ func (n *Node) Start(broker Broker, urls []string) {
 	})
 	n.running.Go(func() {
 		if err := n.run(); err != nil {
-			n.fail(err)
+			n.fail(n.suggestRoom(err))
 		}
 	})
 }
