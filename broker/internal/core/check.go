@@ -7,6 +7,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/fault"
 	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/review"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/internal/pattern"
 	"github.com/jpmq/jpmq/typesys/source"
@@ -15,7 +16,7 @@ import (
 // check says why the plan cannot be installed now, apart from what only a survey can tell.
 func (p *plan) check() error {
 	c := p.core
-	p.verdict = verdict{author: p.by, text: p.src}
+	p.findings = review.New(p.by, p.src)
 	p.redefined, p.evicted = map[*node]*defs.Queue{}, map[*Consumer]error{}
 	p.replaced, p.adopting = nil, nil
 	if p.drop != nil {
@@ -25,10 +26,10 @@ func (p *plan) check() error {
 	}
 	p.checkDeadLetterNames()
 	for _, n := range p.affectedNodes() {
-		p.about(p.by.Sees, n.name, func() { p.checkNode(n) })
+		p.findings.About(p.by.Sees, n.name, func() { p.checkNode(n) })
 	}
 	newViews, costOfTopics := p.checkViews(), p.checkFeeds()
-	if err := p.err(); err != nil {
+	if err := p.findings.Err(); err != nil {
 		return err
 	}
 	for _, n := range p.replaced {
@@ -113,24 +114,24 @@ func (p *plan) checkDeadLetterNames() {
 	catalog := p.next.Catalog
 	for _, text := range p.diff.Defaults {
 		if d := catalog.Defaults[text]; d != nil && p.isTopic(d.DeadLetter) {
-			p.refuse(d.At, "a dead_letter must be a queue, but %s is a topic", source.Quote(d.DeadLetter))
+			p.findings.Refuse(d.At, "a dead_letter must be a queue, but %s is a topic", source.Quote(d.DeadLetter))
 		}
 	}
 	for _, name := range p.diff.Nodes {
 		def, isReserved := catalog.Queues[name], strings.HasSuffix(name, rules.DeadSuffix)
 		if v := catalog.Views[name]; v != nil && isReserved {
-			p.refuse(v.At, reserved)
+			p.findings.Refuse(v.At, reserved)
 		}
 		if def == nil {
 			continue
 		}
 		if def.Topic && isReserved {
-			p.refuse(def.At, reserved)
+			p.findings.Refuse(def.At, reserved)
 		}
 		// The catalog knows of defined topics, but not of those that were created on first use.
 		if target := p.core.directory.nodes[def.DeadLetter]; target != nil && target.queue == nil && p.isTopic(target.name) {
-			p.about(p.by.Sees, name, func() {
-				p.refuse(def.At, "the dead_letter of %s must be a queue, but %s is a topic", source.Quote(name), source.Quote(target.name))
+			p.findings.About(p.by.Sees, name, func() {
+				p.findings.Refuse(def.At, "the dead_letter of %s must be a queue, but %s is a topic", source.Quote(name), source.Quote(target.name))
 			})
 		}
 	}
@@ -144,7 +145,7 @@ func (p *plan) isTopic(name string) bool {
 func (p *plan) checkNode(n *node) {
 	def := p.definitionOf(n.name)
 	if n.origin == record.Pattern && p.next.Catalog.Queues[n.name] != nil {
-		p.refuse(def.At, "%s is a pattern with subscriptions; end them first", source.Quote(n.name))
+		p.findings.Refuse(def.At, "%s is a pattern with subscriptions; end them first", source.Quote(n.name))
 		return
 	}
 	if def == nil || def.Topic != n.def.Topic {
@@ -188,9 +189,9 @@ func (p *plan) checkReplacement(n *node, by *defs.Queue) {
 	for _, q := range n.queues() {
 		switch {
 		case q.size() > 0:
-			p.refuse(at, "cannot replace %s by something of another kind while it holds %s", q, fault.Plural(q.size(), "message"))
+			p.findings.Refuse(at, "cannot replace %s by something of another kind while it holds %s", q, fault.Plural(q.size(), "message"))
 		case q.sub != nil && q.sub.durable:
-			p.refuse(at, "cannot replace %s by something of another kind while it has the durable subscription %s", n, source.Quote(q.sub.spec.Name))
+			p.findings.Refuse(at, "cannot replace %s by something of another kind while it has the durable subscription %s", n, source.Quote(q.sub.spec.Name))
 		}
 	}
 	p.replaced = append(p.replaced, n)
@@ -205,11 +206,11 @@ func (p *plan) checkBacklog(q *queue, def *defs.Queue) {
 	p.warnOfDrops(q, def)
 	switch {
 	case def.KeyText != old.KeyText:
-		p.refuse(at, "group_by, dedup_by and last_value_by change only while a queue is empty, and %s holds %s", q, held)
+		p.findings.Refuse(at, "group_by, dedup_by and last_value_by change only while a queue is empty, and %s holds %s", q, held)
 	case def.Durable != old.Durable:
-		p.refuse(at, "durable changes only while a queue is empty, and %s holds %s", q, held)
+		p.findings.Refuse(at, "durable changes only while a queue is empty, and %s holds %s", q, held)
 	case len(old.Accepts) == 0 && len(def.Accepts) > 0 && q.staged > 0:
-		p.refuse(def.At, "%s cannot gain an ACCEPT while an open transaction has sent to it", q)
+		p.findings.Refuse(def.At, "%s cannot gain an ACCEPT while an open transaction has sent to it", q)
 	case len(def.Accepts) > 0 || q.node.origin != record.Generated: // which has no ACCEPT of its own to drop
 		p.checkAccepts(q, def)
 	}
@@ -227,10 +228,10 @@ func (p *plan) checkKeys(q *queue, def *defs.Queue) {
 		}
 		switch field := rules.RekeyedField(def.KeyText, was.Type, t.Type); {
 		case field != "" && q.size() > 0:
-			p.refuse(t.At, "this would change the keys that %s takes from the field %s, which is safe only while it is empty, and it holds %s",
+			p.findings.Refuse(t.At, "this would change the keys that %s takes from the field %s, which is safe only while it is empty, and it holds %s",
 				q, source.Quote(field), fault.Plural(q.size(), "message"))
 		case rules.RekeyedField(def.DedupText, was.Type, t.Type) != "" && p.by.Sees(q.node.name):
-			p.warn("this changes the dedup_by keys of %s, so a repeat of an earlier message will be stored", q)
+			p.findings.Warn("this changes the dedup_by keys of %s, so a repeat of an earlier message will be stored", q)
 		}
 	}
 }
@@ -256,7 +257,7 @@ func (p *plan) warnOfDrops(q *queue, def *defs.Queue) {
 	if def.DeadLetter == "" {
 		fate = "discards"
 	}
-	p.warn("%s holds %s of %d bytes, so when_full %s those past its new limits at once", q, fault.Plural(q.size(), "message"), used.Bytes, fate)
+	p.findings.Warn("%s holds %s of %d bytes, so when_full %s those past its new limits at once", q, fault.Plural(q.size(), "message"), used.Bytes, fate)
 }
 
 // checkAccepts makes sure that a queue goes on accepting the types of its messages.
@@ -269,9 +270,9 @@ func (p *plan) checkAccepts(q *queue, def *defs.Queue) {
 		}
 		held := fault.Plural(q.countOf(id), "message")
 		if def.AcceptFor(p.next.Named(accept.Type.Name).Def) == nil {
-			p.refuse(def.At, "cannot drop ACCEPT %s while %s holds %s of that type", accept.Type.Name, q, held)
+			p.findings.Refuse(def.At, "cannot drop ACCEPT %s while %s holds %s of that type", accept.Type.Name, q, held)
 		} else {
-			p.refuse(p.next.Catalog.Types[t.Name].At, "%s must extend %s while %s holds %s of that type", t.Name, accept.Type.Name, q, held)
+			p.findings.Refuse(p.next.Catalog.Types[t.Name].At, "%s must extend %s while %s holds %s of that type", t.Name, accept.Type.Name, q, held)
 		}
 	}
 }
@@ -279,7 +280,7 @@ func (p *plan) checkAccepts(q *queue, def *defs.Queue) {
 func (p *plan) checkSubscription(s *subscription, def *defs.Queue) {
 	if _, err := p.next.ReceivableType(s.query.Type, def, nil); err != nil {
 		if s.durable {
-			p.refuse(def.At, "this would break %s: %v", s.queue, err)
+			p.findings.Refuse(def.At, "this would break %s: %v", s.queue, err)
 		}
 		return // a plain one ends with its consumers, who are evicted
 	}
@@ -287,7 +288,7 @@ func (p *plan) checkSubscription(s *subscription, def *defs.Queue) {
 		return
 	}
 	if err := p.filterFor(s, def).err; err != nil {
-		p.refuseType(p.next.Catalog.Types[s.query.Type], s.queue.String(), err)
+		p.findings.RefuseType(p.next.Catalog.Types[s.query.Type], s.queue.String(), err)
 	}
 }
 
@@ -310,8 +311,8 @@ func (p *plan) checkConsumer(k *Consumer, def *defs.Queue) {
 		return
 	}
 	if err := p.programFor(k, k.program.Type).err; err != nil {
-		p.about(p.by.MayInspect, k.request.Name, func() {
-			p.refuseType(p.next.Catalog.Types[k.query.Type], "a link attached to "+q.String(), err)
+		p.findings.About(p.by.MayInspect, k.request.Name, func() {
+			p.findings.RefuseType(p.next.Catalog.Types[k.query.Type], "a link attached to "+q.String(), err)
 		})
 	}
 }
@@ -333,11 +334,11 @@ func (p *plan) checkViews() (added int) {
 		}
 		bound, stays := p.views[name]
 		if bound.err != nil {
-			p.about(p.by.Sees, name, func() { p.refuseView(p.next.Catalog.Views[name], bound.err) })
+			p.findings.About(p.by.Sees, name, func() { p.findings.RefuseView(p.next.Catalog.Views[name], bound.err) })
 		}
 		if existing != nil && !p.endsView(existing) && bound.err == nil && p.by.Sees(name) {
 			if was, is := existing.query.Type, bound.result.query.Type; is != was {
-				p.warn("the view %s has no TYPE, and now selects %s in place of %s", source.Quote(name), is, was)
+				p.findings.Warn("the view %s has no TYPE, and now selects %s in place of %s", source.Quote(name), is, was)
 			}
 		}
 		if stays && existing == nil {

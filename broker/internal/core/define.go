@@ -91,7 +91,7 @@ func (p *plan) report() Report {
 }
 
 func (p *plan) warnings() []string {
-	warnings := slices.Concat(p.next.Catalog.Warnings, p.notes)
+	warnings := slices.Concat(p.next.Catalog.Warnings, p.findings.Warnings())
 	if p.untyped == 0 {
 		return warnings
 	}
@@ -115,7 +115,7 @@ func (p *plan) rehearse(ctx context.Context) error {
 	s := c.startSurvey(p)
 	defer s.end()
 	err = s.readBacklog(ctx)
-	p.untyped = len(s.misfits)
+	p.untyped = len(s.toUntype)
 	return err
 }
 

@@ -30,8 +30,8 @@ func (p *plan) checkFeeds() (cost int64) {
 				p.newTopics = append(p.newTopics, f.Topic)
 				cost += nodeCost(p.next.Catalog.Undefined(f.Topic, true))
 			case from == nil || !from.Topic:
-				p.about(p.by.Sees, name, func() {
-					p.refuse(f.At, "FROM needs a topic, but %s is a queue; drop it, or DEFINE TOPIC %[1]s in the same text", source.Quote(f.Topic))
+				p.findings.About(p.by.Sees, name, func() {
+					p.findings.Refuse(f.At, "FROM needs a topic, but %s is a queue; drop it, or DEFINE TOPIC %[1]s in the same text", source.Quote(f.Topic))
 				})
 			}
 		}
@@ -45,7 +45,7 @@ func (p *plan) checkFeeds() (cost int64) {
 func (p *plan) warnOfHiddenSubscription(f *defs.Feed, queue string) {
 	s := p.core.directory.subscriptions[subscriptionKey{"", queue, true}]
 	if s != nil && f.Takes(s.spec.Topic) && p.by.Sees(s.spec.Topic) {
-		p.warn("the address %s now means the queue, and %s goes on collecting too; move its messages and drop it, with --subscription %d",
+		p.findings.Warn("the address %s now means the queue, and %s goes on collecting too; move its messages and drop it, with --subscription %d",
 			source.Quote(nodename.Qualified(s.spec.Topic, queue)), s.queue, s.queue.id)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/ingest"
 	"github.com/jpmq/jpmq/broker/internal/journal"
 	"github.com/jpmq/jpmq/broker/internal/record"
+	"github.com/jpmq/jpmq/broker/internal/review"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/typesys/source"
 )
@@ -39,7 +40,7 @@ type plan struct {
 	newNodes map[string]newNode // made by buildNodes
 
 	// Found by check.
-	verdict
+	findings  review.Findings
 	redefined map[*node]*defs.Queue
 	replaced  []*node // by something of another kind
 	adopting  []*node

@@ -9,6 +9,7 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/defs"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
+	"github.com/jpmq/jpmq/broker/internal/review"
 	"github.com/jpmq/jpmq/broker/internal/rules"
 	"github.com/jpmq/jpmq/persist"
 )
@@ -27,13 +28,13 @@ type survey struct {
 	// Once every live message is known to be valid, only a dead letter that moves on is news.
 	liveChecked bool
 
-	objections objections
-	misfits    []misfit
-	retyped    map[*queue]bool
+	misfits  review.Misfits // the live messages that would not be valid
+	toUntype []entryRef     // the dead letters that would not be
+	retyped  map[*queue]bool
 }
 
-// A misfit is a dead letter that is not valid under its type's new text.
-type misfit struct {
+// An entryRef names an entry of any queue.
+type entryRef struct {
 	queue *queue
 	ref   backlog.Ref
 }
@@ -61,7 +62,7 @@ func (p *plan) concernedQueues() (queues []*queue) {
 func (c *Core) startSurvey(p *plan) *survey {
 	s := &survey{
 		plan: p, narrowed: map[uint16]*rules.Type{}, cursors: map[*queue]*backlog.Cursor{},
-		arrivals: map[*queue][]backlog.Ref{}, objections: objections{}, retyped: map[*queue]bool{},
+		arrivals: map[*queue][]backlog.Ref{}, misfits: review.Misfits{}, retyped: map[*queue]bool{},
 	}
 	for _, t := range p.diff.Narrowed {
 		s.narrowed[t.ID] = t
@@ -114,7 +115,7 @@ func (s *survey) readBacklog(ctx context.Context) error {
 	return nil
 }
 
-// readArrivals returns how many there were, or the objections so far. It takes the lock.
+// readArrivals returns how many there were, and the refusal for any misfits so far. It takes the lock.
 func (s *survey) readArrivals(ctx context.Context) (n int, err error) {
 	c := s.plan.core
 	c.lock()
@@ -127,7 +128,7 @@ func (s *survey) readArrivals(ctx context.Context) (n int, err error) {
 			return n, err
 		}
 	}
-	return n, s.objections.err(s.plan)
+	return n, s.misfits.Err(s.plan.by, s.plan.src, s.plan.old, s.plan.next)
 }
 
 // read completes a pass, and runs it. It takes the lock.
@@ -157,10 +158,10 @@ func (s *survey) read(ctx context.Context, p pass) error {
 func (s *survey) examine(r *ingest.Reader, q *queue, m *Snapshot, adopter *defs.Queue, unreadable error) {
 	narrowed, adopted := s.narrowed[m.Type], adopter != nil && !m.Dead()
 	r.SetOrigin(m.Route(), int(m.Size))
-	err, why := unreadable, cause{narrowed: narrowed}
+	err, why := unreadable, review.Cause{Narrowed: narrowed}
 	if adopted {
 		s.plan.adoptees[q] = true
-		why = cause{adopter: adopter}
+		why = review.Cause{Adopter: adopter}
 	}
 	switch {
 	case err == nil && adopted:
@@ -172,11 +173,11 @@ func (s *survey) examine(r *ingest.Reader, q *queue, m *Snapshot, adopter *defs.
 	case err == nil:
 		return
 	case m.Dead():
-		s.misfits = append(s.misfits, misfit{q, m.Ref()})
+		s.toUntype = append(s.toUntype, entryRef{q, m.Ref()})
 	case unreadable != nil:
-		s.objections.add(why, offender{queue: q, seq: m.Seq, reason: err})
+		s.misfits.Add(why, review.Misfit{Node: q.node.name, Queue: q, Seq: m.Seq, Reason: err})
 	default:
-		s.objections.add(why, offender{queue: q, seq: m.Seq, messageID: describeID(&r.Message), reason: err})
+		s.misfits.Add(why, review.Misfit{Node: q.node.name, Queue: q, Seq: m.Seq, MessageID: review.DescribeID(&r.Message), Reason: err})
 	}
 }
 
@@ -216,21 +217,22 @@ func (s *survey) stops(send *Send) bool {
 	})
 }
 
-// tryToInstall untypes the misfits, and installs the plan unless more may have come. It takes the lock.
+// tryToInstall untypes the dead letters that do not fit, and installs the plan unless more
+// may have come. It takes the lock.
 func (s *survey) tryToInstall() (installed bool, err error) {
 	p, c := s.plan, s.plan.core
-	if len(s.misfits) > 0 {
+	if len(s.toUntype) > 0 {
 		if err := c.space.withRoom(p.check); err != nil { // before anything is changed
 			return false, err
 		}
-		s.untypeMisfits()
+		s.untypeDeadLetters()
 	}
 	err = c.space.withRoom(func() error {
 		s.liveChecked = true
-		if len(s.arrivals)+len(s.misfits) > 0 {
+		if len(s.arrivals)+len(s.toUntype) > 0 {
 			return nil
 		}
-		if err := p.check(); err != nil { // this also waits for the misfits to be saved
+		if err := p.check(); err != nil { // this also waits for the untyped ones to be saved
 			return err
 		}
 		c.survey, installed = nil, true
@@ -240,11 +242,11 @@ func (s *survey) tryToInstall() (installed bool, err error) {
 	return installed, err
 }
 
-// untypeMisfits leaves in s.misfits those that a commit has. It takes the lock.
-func (s *survey) untypeMisfits() {
-	misfits := s.misfits
-	s.misfits = nil
-	inSlices(s.plan.core, misfits, equally, func(slice []misfit) {
+// untypeDeadLetters leaves in s.toUntype those that a commit has. It takes the lock.
+func (s *survey) untypeDeadLetters() {
+	toUntype := s.toUntype
+	s.toUntype = nil
+	inSlices(s.plan.core, toUntype, equally, func(slice []entryRef) {
 		for _, m := range slice {
 			q := m.queue
 			if q.deleted || !q.backlog.Has(m.ref) {
@@ -252,7 +254,7 @@ func (s *survey) untypeMisfits() {
 			}
 			switch e := q.backlog.Entry(m.ref.Slot); {
 			case e.Committing:
-				s.misfits = append(s.misfits, m)
+				s.toUntype = append(s.toUntype, m)
 			case e.Type != rules.Untyped.ID:
 				q.untype(m.ref.Slot)
 				s.retyped[q] = true
