@@ -74,10 +74,8 @@ type Core struct {
 	typeRecords     map[string]uint64
 	defaultsRecords map[string]uint64
 	files           map[string]appliedFile
-	users           map[uint64][]byte // their records, by id
-	usersOverdraft  int64             // how much they have grown while the store was full
-	narrowings      int               // how often a type has changed so that a valid message might not be
-	survey          *survey           // of a definition that is being checked against the backlog
+	narrowings      int     // how often a type has changed so that a valid message might not be
+	survey          *survey // of a definition that is being checked against the backlog
 	gates           []*gate
 
 	directory  directory

@@ -83,7 +83,6 @@ func (r *recovery) connect() error {
 			c.suspect = run.Record.Suspect
 		}
 	}
-	c.users = r.Users
 	for _, f := range r.Files {
 		c.files[f.Record.Path] = appliedFile{f.ID, f.Record.SHA256}
 	}

@@ -29,6 +29,9 @@ type Journal struct {
 	lastPut uint64           // some ids get no record
 	shares  map[uint64]int32 // body id → its entries beyond the first
 
+	users          map[uint64][]byte // their records, by id
+	usersOverdraft int64             // how much they have grown while the store was full
+
 	batch     persist.Batch
 	batchCost int64
 	encoded   []byte // room for entry records

@@ -30,15 +30,14 @@ type Contents struct {
 	Subscriptions []Stored[record.Subscription]
 	Files         []Stored[record.File]
 	Runs          []Stored[record.Run]
-	Users         map[uint64][]byte // by id
-	Superseded    map[uint64]bool   // by Seq
+	Superseded    map[uint64]bool // by Seq
 }
 
 // Open opens a log and replays it, without reading a body. What belongs to nothing any
 // more is erased by the journal's first flush.
 func Open(openLog func(Replay) (Log, error), queues Queues) (*Journal, *Contents, error) {
-	j := &Journal{shares: map[uint64]int32{}}
-	r := &replayer{journal: j, queues: queues, Contents: Contents{Users: map[uint64][]byte{}, Superseded: map[uint64]bool{}}}
+	j := &Journal{shares: map[uint64]int32{}, users: map[uint64][]byte{}}
+	r := &replayer{journal: j, queues: queues, Contents: Contents{Superseded: map[uint64]bool{}}}
 	log, err := openLog(r.apply)
 	if err != nil {
 		return nil, nil, err
@@ -95,7 +94,7 @@ func (r *replayer) apply(id uint64, kind byte, data []byte) error {
 	case kind == record.KindRun:
 		err = collect(&r.Runs, id, data)
 	case kind == record.KindUser:
-		r.Users[id] = slices.Clone(data)
+		r.journal.users[id] = slices.Clone(data)
 	default:
 		return fmt.Errorf("record %d is of the unknown kind %d: a newer jpmq wrote this store, so upgrade", id, kind)
 	}
