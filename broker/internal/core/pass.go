@@ -7,52 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jpmq/jpmq/broker/internal/annotation"
 	"github.com/jpmq/jpmq/broker/internal/backlog"
 	"github.com/jpmq/jpmq/broker/internal/ingest"
-	"github.com/jpmq/jpmq/broker/internal/rules"
-	"github.com/jpmq/jpmq/broker/internal/status"
 	"github.com/jpmq/jpmq/persist"
 )
-
-// A Snapshot is an entry as it stood for a moment, with what it takes to read its
-// message without the lock.
-type Snapshot struct {
-	backlog.Entry
-	backlog.Details
-	Slot        uint32
-	Blocked     bool // it waits behind an older message of its group
-	MessageType *rules.Type
-	Hold        *status.Hold // if a consumer has it
-
-	topic string // of its subscription
-}
-
-func (q *queue) snapshot(slot uint32) Snapshot {
-	e := q.backlog.Entry(slot)
-	m := Snapshot{
-		Entry: e, Details: q.backlog.Details(slot), Slot: slot,
-		Blocked: e.State == backlog.Waiting && !q.backlog.Eligible(slot), MessageType: q.core.rules.Type(e.Type),
-		Hold: q.holdOf(slot),
-	}
-	if q.sub != nil {
-		m.topic = q.node.name
-	}
-	return m
-}
-
-// Ref names the entry.
-func (m *Snapshot) Ref() backlog.Ref { return backlog.Ref{Seq: m.Seq, Slot: m.Slot} }
-
-func (m *Snapshot) envelope() *ingest.Envelope {
-	return &ingest.Envelope{
-		Type: m.MessageType, Priority: m.Priority, Enqueued: m.Enqueued, Dead: m.Dead(), Annotations: m.Annotations,
-		Topic: m.topic, Size: m.Size,
-	}
-}
-
-// Route returns where the message was published.
-func (m *Snapshot) Route() annotation.Route { return m.envelope().Route() }
 
 // A pass reads some of a queue's messages without the lock. It works in short turns, which
 // it takes with the other passes of its queue, as the queue does with other queues.
@@ -62,6 +20,8 @@ type pass struct {
 	// passes may share a cursor.
 	refs   []backlog.Ref
 	cursor *backlog.Cursor
+	// Or it visits snapshots that were taken before, whatever has become of their entries.
+	snapshots []Snapshot
 
 	readsBodies bool
 	wants       func(m *Snapshot) bool // called with the lock
@@ -102,25 +62,6 @@ func (p *pass) run(ctx context.Context) error {
 	return nil
 }
 
-// runOn visits snapshots that were taken before, whatever has become of their entries. It takes the lock.
-func (p *pass) runOn(ctx context.Context, batch []Snapshot) error {
-	for len(batch) > 0 {
-		release, err := p.awaitTurn(ctx)
-		if err != nil {
-			return err
-		}
-		batch, err = p.visitSome(ctx, batch)
-		release()
-		if err != nil {
-			return err
-		}
-	}
-	c := p.queue.core
-	c.lock()
-	defer c.unlock()
-	return p.stillWanted(ctx)
-}
-
 // pause lets links come first, and keeps a pass that writes from running ahead of the disk.
 // It takes the lock.
 func (p *pass) pause() error {
@@ -136,28 +77,18 @@ func (p *pass) awaitTurn(ctx context.Context) (release func(), err error) {
 	return p.queue.cpuShare.AwaitTurn(ctx, p.slow)
 }
 
+// turn takes the lock.
 func (p *pass) turn(ctx context.Context) (more bool, err error) {
-	c := p.queue.core
-	spare := spareBatches.Get().(*[]Snapshot)
-	defer func() {
-		clear(*spare)
-		spareBatches.Put(spare)
-	}()
-	if *spare, err = p.gather(ctx, (*spare)[:0]); err != nil {
-		return false, err
+	if len(p.snapshots) > 0 {
+		p.snapshots, err = p.visitSome(ctx, p.snapshots)
+	} else {
+		err = p.visitEntries(ctx)
 	}
-	unvisited, err := p.visitSome(ctx, *spare)
 	if err != nil {
 		return false, err
 	}
-	refs := make([]backlog.Ref, len(unvisited))
-	for i := range unvisited {
-		refs[i] = unvisited[i].Ref()
-	}
-	if len(refs) > 0 {
-		p.refs = slices.Concat(refs, p.refs)
-	}
 
+	c := p.queue.core
 	c.lock()
 	defer c.unlock()
 	if err := p.stillWanted(ctx); err != nil { // an evaluation may have been cut short
@@ -169,7 +100,29 @@ func (p *pass) turn(ctx context.Context) (more bool, err error) {
 	if c.journal.Dirty() {
 		p.unsyncedTurns++
 	}
-	return len(p.refs) > 0 || p.cursor != nil && !p.cursor.Done(), nil
+	return len(p.snapshots)+len(p.refs) > 0 || p.cursor != nil && !p.cursor.Done(), nil
+}
+
+// visitEntries visits a turn's worth of refs or of the cursor. It takes the lock.
+func (p *pass) visitEntries(ctx context.Context) (err error) {
+	spare := spareBatches.Get().(*[]Snapshot)
+	defer func() {
+		clear(*spare)
+		spareBatches.Put(spare)
+	}()
+	if *spare, err = p.gather(ctx, (*spare)[:0]); err != nil {
+		return err
+	}
+	unvisited, err := p.visitSome(ctx, *spare)
+	if err != nil || len(unvisited) == 0 {
+		return err
+	}
+	refs := make([]backlog.Ref, len(unvisited))
+	for i := range unvisited {
+		refs[i] = unvisited[i].Ref()
+	}
+	p.refs = slices.Concat(refs, p.refs)
+	return nil
 }
 
 func (p *pass) stillWanted(ctx context.Context) error {

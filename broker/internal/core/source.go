@@ -126,7 +126,12 @@ func (s *Source) Unsettled(wants func(*status.Hold) bool) (held []Snapshot, ok b
 // Select is Scan for snapshots that were taken before.
 func (s *Source) Select(ctx context.Context, program *rules.Program, among []Snapshot, found func(key []byte, m *Snapshot)) error {
 	among = slices.DeleteFunc(slices.Clone(among), func(m Snapshot) bool { return !program.Type.Covers(m.MessageType) })
-	return s.selecting(program, found).runOn(ctx, among)
+	if len(among) == 0 {
+		return ctx.Err()
+	}
+	p := s.selecting(program, found)
+	p.snapshots = among
+	return p.run(ctx)
 }
 
 // selecting returns a pass that calls found with what the program selects.
