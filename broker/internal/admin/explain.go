@@ -192,7 +192,7 @@ func (x *explainer) probeExpression() (usable bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	t, err := from.Rules.ReceivableType(query.Type, from.Def, from.Held)
+	t, err := from.Rules.ReceivableType(query.Type, from.Def, from.HeldTypes)
 	if err != nil {
 		return false, err
 	}

@@ -177,7 +177,7 @@ func (a *attachment) finish() error {
 	a.join(n.queue)
 	asksNoMore := a.asked.Type == "" && len(a.asked.Preds) == 0 && a.asked.Order == nil
 	if a.viaQuery.HasParams() && asksNoMore && !a.browsing {
-		via.learn(a.Consumer)
+		via.pinViewOf(a.Consumer)
 	}
 	return nil
 }

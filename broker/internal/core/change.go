@@ -42,7 +42,7 @@ func (ch *change) planDeath(reason string) bool {
 		return true
 	}
 	ch.to = c.directory.deadLetterQueue(def.DeadLetter).queue
-	if r.Seq <= c.suspect {
+	if r.Seq <= c.seqAtCrash {
 		r.Flags |= record.Acquired // its new Seq will not show that it lived through a crash
 	}
 	*r = record.Entry{
@@ -64,8 +64,8 @@ func (q *queue) markDead(set annotation.Set, reason string) annotation.Set {
 	return set.WithDeath(death)
 }
 
-// price is the last step of planning.
-func (ch *change) price() {
+// setCost is the last step of planning.
+func (ch *change) setCost() {
 	if ch.to != nil && !ch.unchanged {
 		ch.cost = ch.to.recordCost(&ch.entry)
 	}
@@ -75,7 +75,7 @@ func (ch *change) price() {
 func (q *queue) expire(slot uint32) {
 	ch := change{from: q, slot: slot, entry: q.describe(slot)}
 	ch.planDeath("expired") // dead letters never expire, so this always has somewhere to go
-	ch.price()
+	ch.setCost()
 	q.count(meter.Expired)
 	ch.enact()
 }
@@ -91,7 +91,7 @@ func (q *queue) dropOverflow(mostSteps int) (steps int) {
 		}
 		ch := change{from: q, slot: slot, entry: q.describe(slot)}
 		ch.planDeath("when_full: dropped to make room")
-		ch.price()
+		ch.setCost()
 		ch.enact()
 	}
 	return steps
@@ -180,7 +180,7 @@ func (ch *change) apply() (newSlot uint32) {
 		ch.delivery.conclude()
 	}
 	if ch.acknowledged {
-		ch.delivery.use()
+		ch.delivery.countFairTurn()
 		q.count(meter.Acknowledged)
 	}
 	if ch.died {

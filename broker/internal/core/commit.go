@@ -166,7 +166,7 @@ func (cm *commit) planLarge(settlements []Settlement) (cost int64, err error) {
 	c.space.saveAll() // which would pass over the entries of the commit
 	cost = cm.txn.cost
 	cm.changes = make([]change, 0, len(settlements))
-	inSlices(c, settlements, equally, func(slice []Settlement) { cost += cm.plan(slice) })
+	inSlices(c, settlements, unitWeight, func(slice []Settlement) { cost += cm.plan(slice) })
 	if cost > 0 {
 		mostSlices := int64(cm.txn.weight+len(settlements))/(sliceLength/2) + 2
 		cost += mostSlices * journal.Cost(record.UncommittedSize)
@@ -179,7 +179,7 @@ func (cm *commit) planLarge(settlements []Settlement) (cost int64, err error) {
 		return nil
 	})
 	if err != nil {
-		inSlices(c, cm.changes, equally, abandon)
+		inSlices(c, cm.changes, unitWeight, abandon)
 	}
 	return cost, err
 }
@@ -225,7 +225,7 @@ func (cm *commit) writeLarge(reserved int64) error {
 		writeSlice(cost, func() { writeStaged(sends) })
 	})
 	var last persist.Batch // it commits, so it is as long as the transaction, and is built a slice at a time
-	inSlices(c, cm.changes, equally, func(changes []change) {
+	inSlices(c, cm.changes, unitWeight, func(changes []change) {
 		var cost int64
 		for i := range changes {
 			cost += changes[i].cost
@@ -254,16 +254,16 @@ func (cm *commit) writeLarge(reserved int64) error {
 func (cm *commit) finishLarge(storeErr error) {
 	c := cm.core
 	queues := cm.queues()
-	inSlices(c, queues, equally, suspend)
+	inSlices(c, queues, unitWeight, suspend)
 	inSlices(c, cm.sends, (*Send).Weight, func(sends []*Send) { finishSends(sends, storeErr) })
-	inSlices(c, cm.changes, equally, func(changes []change) {
+	inSlices(c, cm.changes, unitWeight, func(changes []change) {
 		if storeErr == nil {
 			retireCommitted(changes)
 		}
 		finishChanges(changes, storeErr)
 	})
-	inSlices(c, cm.txn.pledged, equally, unpledge)
-	inSlices(c, queues, equally, resume)
+	inSlices(c, cm.txn.pledged, unitWeight, unpledge)
+	inSlices(c, queues, unitWeight, resume)
 }
 
 // retireCommitted is retireOld for changes whose old records the commit has erased. That

@@ -34,8 +34,8 @@ type Consumer struct {
 	program   *rules.Program
 	shares    bool // it is served as a member of its program's family
 	view      *view
-	place     *backlog.Consumer
-	seniority *list.Element // in queue.bySeniority
+	inBacklog *backlog.Consumer // its place in line
+	seniority *list.Element     // in queue.bySeniority
 
 	want      int
 	pulling   bool
@@ -44,7 +44,7 @@ type Consumer struct {
 	unsettled int       // against max_unsettled
 	holding   int       // the same, and those pledged to a transaction
 	held      holdList  // those
-	sole      *Delivery // the one that it holds, if it has held no other meanwhile
+	onlyHeld  *Delivery // the one that it holds, if it has held no other meanwhile
 	err       error     // why it ended
 }
 
@@ -56,12 +56,12 @@ func (k *Consumer) join(q *queue) {
 	k.queue, k.view = q, q.acquireView(program)
 	k.view.addConsumer(k)
 	line, partition := k.view.placeFor(program, k.browsing)
-	k.place = line.Join(k, partition, k.browsing)
+	k.inBacklog = line.Join(k, partition, k.browsing)
 	if q.consumers == nil {
 		q.consumers, q.draining = map[*Consumer]struct{}{}, map[*Consumer]struct{}{}
 	}
 	q.consumers[k] = struct{}{}
-	k.enlist()
+	k.joinSeniority()
 }
 
 // rejoin moves a consumer from a dropped view to its successor.
@@ -72,7 +72,7 @@ func (k *Consumer) rejoin() {
 		return
 	}
 	k.view.addConsumer(k)
-	k.place.MoveTo(k.view.placeFor(program, k.browsing))
+	k.inBacklog.MoveTo(k.view.placeFor(program, k.browsing))
 	old.removeConsumer(k)
 	k.queue.touch()
 }
@@ -145,7 +145,7 @@ func (k *Consumer) updateDemand() {
 	}
 	limit := k.queue.def().MaxUnsettled
 	hasRoom := limit == 0 || k.unsettled < limit
-	k.place.SetWaiting(k.want > 0 && hasRoom && !k.isolating() && !k.standsBy())
+	k.inBacklog.SetWaiting(k.want > 0 && hasRoom && !k.isolating() && !k.standsBy())
 	k.queue.touch()
 }
 
@@ -189,7 +189,7 @@ func (k *Consumer) wake() { k.queue.core.effects.wake(k.request.Wake) }
 
 // exhausted reports whether a drain can be answered.
 func (k *Consumer) exhausted() bool {
-	return k.place.Exhausted() && !k.queue.overdue && len(k.queue.unfiltered) == 0
+	return k.inBacklog.Exhausted() && !k.queue.overdue && len(k.queue.unfiltered) == 0
 }
 
 // wakeDrained wakes the consumers whose open drains can now be answered.
@@ -216,7 +216,7 @@ func (k *Consumer) emptyOutbox() {
 // refuse keeps a held message from the consumer for good.
 func (k *Consumer) refuse(ref backlog.Ref) {
 	if k.err == nil {
-		k.place.Refuse(ref)
+		k.inBacklog.Refuse(ref)
 	}
 }
 
@@ -224,7 +224,7 @@ func (k *Consumer) refuse(ref backlog.Ref) {
 func (k *Consumer) evict(reason error) {
 	q := k.queue
 	k.err = reason
-	k.place.Leave()
+	k.inBacklog.Leave()
 	k.view.removeConsumer(k)
 	delete(q.consumers, k)
 	delete(q.draining, k)

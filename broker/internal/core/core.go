@@ -88,10 +88,10 @@ type Core struct {
 	openTxns              map[*Txn]struct{} // that are not empty
 	lastTxn, lastConsumer uint64
 
-	staged        int64  // the memory of the sends in open transactions
-	inTemporaries int64  // and of the messages in temporary queues
-	run           uint64 // the id of the record.Run
-	suspect       uint64 // see record.Run
+	stagedBytes    int64  // the memory of the sends in open transactions
+	temporaryBytes int64  // and of the messages in temporary queues
+	runRecord      uint64 // the id of the record.Run
+	seqAtCrash     uint64 // an entry up to this Seq may have been delivered before the latest crash
 }
 
 // Open recovers a core from its store.
@@ -157,13 +157,13 @@ func (c *Core) stop() {
 
 // writeRun replaces the record that tells the next start how this run ended.
 func (c *Core) writeRun(stopped bool) error {
-	c.journal.Erase(c.run)
-	c.run = 0
-	data := record.Encode(record.Run{Stopped: stopped, Suspect: c.suspect})
+	c.journal.Erase(c.runRecord)
+	c.runRecord = 0
+	data := record.Encode(record.Run{Stopped: stopped, Suspect: c.seqAtCrash})
 	if err := c.space.admit(journal.Cost(len(data))); err != nil {
 		return err
 	}
-	c.run = c.journal.Put(record.KindRun, data)
+	c.runRecord = c.journal.Put(record.KindRun, data)
 	return nil
 }
 

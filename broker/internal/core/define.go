@@ -47,7 +47,7 @@ func (c *Core) DefineIf(ctx context.Context, by *access.Client, src source.Span,
 	})
 }
 
-// Rehearse gives the verdict that Define would, and changes nothing.
+// Rehearse gives the answer that Define would, and changes nothing.
 func (c *Core) Rehearse(ctx context.Context, by *access.Client, src source.Span) (Report, error) {
 	return c.define(ctx, by, src, (*plan).rehearse)
 }

@@ -34,9 +34,9 @@ func (dv *definedView) pin(q *queue) {
 	}
 }
 
-// learn makes a view that has parameters keep built what a consumer has asked of it. Which
+// pinViewOf makes a view that has parameters keep built what a consumer has asked of it. Which
 // view that is may depend on the values, so it cannot be known before.
-func (dv *definedView) learn(k *Consumer) {
+func (dv *definedView) pinViewOf(k *Consumer) {
 	dv.program = k.queue.serving(k.program, k.shares, true)
 	dv.pin(k.queue)
 }

@@ -37,7 +37,7 @@ func (k *Consumer) newDelivery(slot uint32) *Delivery {
 		envelope: egress.Envelope{
 			Annotations: details.Annotations, Type: c.rules.Type(e.Type), Priority: e.Priority,
 			Expires: e.Expires, Failures: e.Failures, Dead: e.Dead(),
-			FirstAcquirer: e.Flags&record.Acquired == 0 && e.Seq > c.suspect,
+			FirstAcquirer: e.Flags&record.Acquired == 0 && e.Seq > c.seqAtCrash,
 		},
 	}
 }
@@ -48,8 +48,8 @@ func (d *Delivery) Arrival() uint64 { return d.ref.Seq }
 // held reports whether the delivery still has a message to decide on.
 func (d *Delivery) held() bool { return !d.done && !d.consumer.queue.deleted }
 
-// use notes for fair_by that the message was more than prefetched.
-func (d *Delivery) use() { d.consumer.place.Use(d.turn) }
+// countFairTurn notes for fair_by that the message was more than prefetched.
+func (d *Delivery) countFairTurn() { d.consumer.inBacklog.Use(d.turn) }
 
 // conclude ends the delivery. The caller deals with its message.
 func (d *Delivery) conclude() {

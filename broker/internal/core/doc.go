@@ -12,6 +12,19 @@
 //  4. A consumer is served only from a complete order.
 //  5. No hold of the lock does more than a slice of work that grows with a backlog.
 //
+// # Files
+//
+//   - The core and its lock: core, lock, slices, gate, timers.
+//   - The store: space, recovery, standby, users.
+//   - What has a name: directory, node, queue, subscription, addressed, branches, filter.
+//   - Sending: connection, producer, send, publish, rejections.
+//   - Consuming: attach, consumer, seniority, delivery, holds, render, stream.
+//   - Settling: outcome, change, poison, and for transactions txn and commit.
+//   - Views: view, viewcache, viewquota, definedview, build, family, fair.
+//   - Definitions: define, drop, plan, check, feeds, survey, install, adoption.
+//   - Reading a backlog without the lock: pass, snapshot.
+//   - For operators: source, walk, move, replace, rerank, status, consumerstatus, txnstatus.
+//
 // # Concurrency
 //
 // One mutex guards all state, which makes work across queues atomic for free. What is

@@ -54,7 +54,7 @@ func (c *Core) Leftovers() (left map[string]int, records map[byte]int) {
 	c.lock()
 	defer c.unlock()
 	left = map[string]int{
-		"staged bytes": int(c.staged), "bytes in temporary queues": int(c.inTemporaries), "shared bodies": c.journal.SharedBodies(),
+		"staged bytes": int(c.stagedBytes), "bytes in temporary queues": int(c.temporaryBytes), "shared bodies": c.journal.SharedBodies(),
 		"queues with timers": c.alarm.Len(), "view bytes": int(c.views.bytes), "gates": len(c.gates),
 		"unsaved": len(c.space.unsavedQueues) + len(c.space.unsavedNodes),
 	}

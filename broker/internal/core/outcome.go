@@ -100,7 +100,7 @@ func (d *Delivery) settle(o Outcome) {
 	}
 	switch q := d.consumer.queue; o.Verdict {
 	case Accepted:
-		d.use()
+		d.countFairTurn()
 		d.conclude()
 		q.count(meter.Acknowledged)
 		q.remove(d.ref.Slot)
@@ -139,7 +139,7 @@ func (d *Delivery) plan(o Outcome) change {
 	case failed && q.def().RetryDelay > 0:
 		ch.entry.Due = q.core.now + backoff(q.def(), ch.entry.Failures)
 	}
-	ch.price()
+	ch.setCost()
 	return ch
 }
 
@@ -160,7 +160,7 @@ func (o Outcome) amend(r *record.Entry) {
 // causeOfDeath returns the reason to dead-letter a message, if there is one.
 func (d *Delivery) causeOfDeath(o Outcome, failures uint32) (reason string, fatal bool) {
 	limit := int64(d.consumer.queue.def().MaxDeliveries)
-	toBlame := o.Verdict == Failed || o.Verdict == Lost && d.consumer.sole == d
+	toBlame := o.Verdict == Failed || o.Verdict == Lost && d.consumer.onlyHeld == d
 	switch {
 	case o.Verdict == Rejected && o.Reason != "":
 		return "rejected: " + fault.Clip(o.Reason), true

@@ -13,14 +13,14 @@ func (k *Consumer) CanIsolate() bool {
 }
 
 // isolating reports whether the consumer holds an isolated delivery.
-func (k *Consumer) isolating() bool { return k.sole != nil && k.sole == k.conn.isolated }
+func (k *Consumer) isolating() bool { return k.onlyHeld != nil && k.onlyHeld == k.conn.isolated }
 
 // beginHold notes that a consumer holds a new delivery.
 func (k *Consumer) beginHold(d *Delivery, isolated bool) {
 	k.holding++
-	k.sole = nil
+	k.onlyHeld = nil
 	if k.holding == 1 {
-		k.sole = d
+		k.onlyHeld = d
 	}
 	if isolated {
 		k.conn.isolated = d
@@ -34,7 +34,7 @@ func (k *Consumer) endHold() {
 		k.queue.core.resumeStalled()
 	}
 	k.holding--
-	k.sole = nil
+	k.onlyHeld = nil
 	if k.holding == 0 {
 		k.updateDemand()
 		k.retireIfDone()

@@ -55,7 +55,7 @@ func (conn *Connection) openProducer(a Address, wake func(), mustExist bool) (*P
 	c := conn.core
 	p := &Producer{conn: conn, typ: a.Type, routingKey: a.RoutingKey, wake: wake, reportsUnrouted: a.ReportsUnrouted}
 	if err := c.space.withRoom(func() error { return p.open(a, mustExist) }); err != nil {
-		return nil, disclosure{c.Disclose(conn.client, err), err}
+		return nil, concealedError{c.Disclose(conn.client, err), err}
 	}
 	return p, nil
 }

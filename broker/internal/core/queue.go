@@ -32,15 +32,15 @@ type queue struct {
 	staged  int // of the backlog's reserved sends, those in open transactions
 	deleted bool
 
-	byPriority *view
-	warmOrder  *backlog.View // what a Standby has kept for byPriority, until the queue opens
-	mustScan   bool          // recovery has restored an entry that needs more than to be there
-	views      []*view       // oldest first
-	viewsByID  map[viewID]*view
-	published  ingest.Views // views, for senders
-	entryViews []*view      // those that do not read the message
-	idleViews  []*view      // longest unused first
-	fairness   *defs.Queue  // the definition whose fair_by its views go by, if any
+	byPriority   *view
+	standbyOrder *backlog.View // what a Standby has kept for byPriority, until the queue opens
+	mustScan     bool          // recovery has restored an entry that needs more than to be there
+	views        []*view       // oldest first
+	viewsByID    map[viewID]*view
+	published    ingest.Views // views, for senders
+	entryViews   []*view      // those that do not read the message
+	idleViews    []*view      // longest unused first
+	fairness     *defs.Queue  // the definition whose fair_by its views go by, if any
 
 	consumers   map[*Consumer]struct{}
 	draining    map[*Consumer]struct{} // those that wait to be told that there is no more
@@ -123,7 +123,7 @@ func memoryOf(size uint32) int64 { return max(int64(size), 512) }
 
 func (q *queue) chargeMemory(bytes int64) {
 	if q.temporary {
-		q.core.inTemporaries += bytes
+		q.core.temporaryBytes += bytes
 	}
 }
 

@@ -76,11 +76,11 @@ func (r *recovery) RestoreDedup(id uint64, d record.Dedup) {
 
 func (r *recovery) connect() error {
 	c := r.core
-	c.suspect = c.journal.LastID()
+	c.seqAtCrash = c.journal.LastID()
 	for _, run := range r.Runs {
-		c.run = run.ID
+		c.runRecord = run.ID
 		if run.Record.Stopped {
-			c.suspect = run.Record.Suspect
+			c.seqAtCrash = run.Record.Suspect
 		}
 	}
 	for _, f := range r.Files {

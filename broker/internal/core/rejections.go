@@ -11,13 +11,13 @@ import (
 	"github.com/jpmq/jpmq/broker/internal/rejection"
 )
 
-// A disclosure is an error as one client may have it, and the error behind that.
-type disclosure struct {
+// A concealedError is an error as one client may have it, and the error behind that.
+type concealedError struct {
 	error
 	cause error
 }
 
-func (d disclosure) Unwrap() error { return d.error }
+func (e concealedError) Unwrap() error { return e.error }
 
 // noteRejection counts and remembers a send whose Err is final.
 func (c *Core) noteRejection(s *Send) {
@@ -51,8 +51,8 @@ func (conn *Connection) NoteRefusal(name string, raw []byte, err error) {
 
 func (conn *Connection) noteRefusal(name string, raw []byte, err error) {
 	c := conn.core
-	if d, ok := errors.AsType[disclosure](err); ok {
-		err = d.cause
+	if concealed, ok := errors.AsType[concealedError](err); ok {
+		err = concealed.cause
 	}
 	r := rejection.New(time.UnixMilli(c.now), conn.client, raw, err)
 	n := c.directory.nodes[name]

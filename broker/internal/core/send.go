@@ -230,7 +230,7 @@ func (s *Send) reserve() error {
 
 func (t *target) checkRoom() error {
 	q, c := t.queue, t.queue.core
-	if limit := c.cfg.Limits.StagedBytes; q.temporary && c.inTemporaries+memoryOf(t.Entry.Size) > limit {
+	if limit := c.cfg.Limits.StagedBytes; q.temporary && c.temporaryBytes+memoryOf(t.Entry.Size) > limit {
 		return fault.NoRoom(fmt.Errorf("temporary queues would hold more than %d bytes together (--max-pending-bytes)", limit))
 	}
 	if _, repeat := t.repeats(); repeat || t.Entry.Flags&record.Dead != 0 { // dead letters pass every limit

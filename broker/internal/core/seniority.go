@@ -4,8 +4,8 @@ package core
 // rank, and its groups, until all that it held is settled or back in the queue. Otherwise
 // its successor would get later messages ahead of those.
 
-// enlist gives a new consumer the last rank.
-func (k *Consumer) enlist() {
+// joinSeniority gives a new consumer the last rank.
+func (k *Consumer) joinSeniority() {
 	if !k.browsing {
 		k.seniority = k.queue.bySeniority.PushBack(k)
 	}
@@ -24,7 +24,7 @@ func (k *Consumer) retireIfDone() {
 	q := k.queue
 	q.bySeniority.Remove(k.seniority)
 	k.seniority = nil
-	q.backlog.Retire(k.place)
+	q.backlog.Retire(k.inBacklog)
 	q.touch()
 	if oldest := q.bySeniority.Front(); oldest != nil {
 		oldest.Value.(*Consumer).updateDemand()

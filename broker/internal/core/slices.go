@@ -66,5 +66,5 @@ func cutSlice[T any](items []T, weight func(T) int) (slice, rest []T) {
 	return items, nil
 }
 
-// equally is the weight of items that are all alike.
-func equally[T any](T) int { return 1 }
+// unitWeight is the weight of items that are all alike.
+func unitWeight[T any](T) int { return 1 }

@@ -20,10 +20,10 @@ import (
 // wants to see held and delayed messages too.
 type Source struct {
 	// As they were when it was opened.
-	Rules *rules.Rules
-	Def   *defs.Queue
-	View  rules.Query // if the name is that of a defined view
-	Held  []uint16    // the types of its messages
+	Rules     *rules.Rules
+	Def       *defs.Queue
+	View      rules.Query // if the name is that of a defined view
+	HeldTypes []uint16    // the ids of the types of its messages
 
 	queue  *queue
 	newest uint64 // what arrives later is left out, so that a scan ends
@@ -56,7 +56,7 @@ func (c *Core) openSource(by *access.Client, name string, find func() (*queue, e
 		return nil, c.Disclose(by, err)
 	}
 	defer c.unlock()
-	s := &Source{Rules: c.rules, Def: q.def(), Held: q.heldTypes(), queue: q, newest: c.journal.LastID()}
+	s := &Source{Rules: c.rules, Def: q.def(), HeldTypes: q.heldTypes(), queue: q, newest: c.journal.LastID()}
 	if dv := c.directory.definedViews[name]; dv != nil {
 		s.View = dv.query
 	}
@@ -75,7 +75,7 @@ func (s *Source) Bind(q rules.Query, params *oql.Params) (rules.Query, error) {
 
 // Compile compiles a query from Bind as it would be for a consumer, and returns it with its implied type.
 func (s *Source) Compile(q rules.Query) (rules.Query, *rules.Program, error) {
-	return s.Rules.CompileFor(q, s.Def, s.Held)
+	return s.Rules.CompileFor(q, s.Def, s.HeldTypes)
 }
 
 // CompileNow compiles a query from Bind for Scan, with the present time in place of NOW().

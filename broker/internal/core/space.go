@@ -24,7 +24,7 @@ type space struct {
 	unsavedQueues map[*queue]struct{} // those with unsaved entries
 	unsavedNodes  map[*node]struct{}
 	refusal       error // the store's latest
-	lacking       int64 // the cost of the latest write, if the store refused that
+	refusedCost   int64 // the cost of the latest write, if the store refused that
 
 	saving  bool  // a task is
 	retryAt int64 // when to start one
@@ -62,16 +62,16 @@ func (s *space) admit(cost int64) error {
 func (s *space) admitFirst(cost int64) error {
 	err := s.core.journal.Admit(cost)
 	if err == nil {
-		s.lacking = 0
+		s.refusedCost = 0
 		return nil
 	}
-	s.refusal, s.lacking = err, cost
+	s.refusal, s.refusedCost = err, cost
 	return shortage{err, cost}
 }
 
 // StoreFull reports whether the store refused the latest write for lack of room, and still would.
 func (c *Core) StoreFull() bool {
-	return journal.IsFull(c.space.withRoom(func() error { return c.space.admit(c.space.lacking) }))
+	return journal.IsFull(c.space.withRoom(func() error { return c.space.admit(c.space.refusedCost) }))
 }
 
 // withRoom calls try with the lock. If that fails for want of room, it makes what room

@@ -272,8 +272,8 @@ func (s *subscription) discard(reason error) {
 	}
 }
 
-// Recall returns the request that resumes a durable subscription as it is stored.
-func (conn *Connection) Recall(name string, global bool) (Request, error) {
+// FindDurable returns the request that resumes a durable subscription as it is stored.
+func (conn *Connection) FindDurable(name string, global bool) (Request, error) {
 	c := conn.core
 	c.lock()
 	defer c.unlock()

@@ -246,7 +246,7 @@ func (s *survey) tryToInstall() (installed bool, err error) {
 func (s *survey) untypeDeadLetters() {
 	toUntype := s.toUntype
 	s.toUntype = nil
-	inSlices(s.plan.core, toUntype, equally, func(slice []entryRef) {
+	inSlices(s.plan.core, toUntype, unitWeight, func(slice []entryRef) {
 		for _, m := range slice {
 			q := m.queue
 			if q.deleted || !q.backlog.Has(m.ref) {

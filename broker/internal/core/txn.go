@@ -56,7 +56,7 @@ func (t *Txn) stage(s *Send) error {
 		return fault.Errorf(fault.Exhausted, "the transaction would stage more than %d bytes (--max-transaction-size)", limits.TransactionSize)
 	}
 	s.findTargets()
-	if c.staged+s.memory() > limits.StagedBytes {
+	if c.stagedBytes+s.memory() > limits.StagedBytes {
 		// Slowing this sender instead could stall the very commits that make room.
 		return fault.NoRoom(fmt.Errorf("open transactions would stage more than %d bytes together (--max-pending-bytes)", limits.StagedBytes))
 	}
@@ -83,7 +83,7 @@ func (s *Send) memory() int64 {
 
 // countStaged counts a send into (1) or out of (-1) the open transactions.
 func (s *Send) countStaged(n int) {
-	s.producer.conn.core.staged += int64(n) * s.memory()
+	s.producer.conn.core.stagedBytes += int64(n) * s.memory()
 	for i := range s.targets {
 		s.targets[i].queue.staged += n
 	}
@@ -106,7 +106,7 @@ func (t *Txn) Pledge(d *Delivery) {
 	defer c.unlock()
 	if d.counted {
 		d.setCounted(false)
-		d.use()
+		d.countFairTurn()
 		tally := t.list()
 		d.txn = t.listing.id
 		tally.AddHold(d.consumer.location(), d.describeHold())
@@ -214,7 +214,7 @@ func (t *Txn) Rollback() {
 			s.unreserve()
 		}
 	})
-	inSlices(c, t.pledged, equally, unpledge)
+	inSlices(c, t.pledged, unitWeight, unpledge)
 	t.sends, t.pledged = nil, nil
 }
 

@@ -66,8 +66,8 @@ func (q *queue) addView(p *rules.Program) *view {
 	v := &view{queue: q, spec: &ingest.View{Serial: c.views.serial, Type: p.Type, Index: p.Index, Family: p.Family, Fair: p.Fair}}
 	v.spec.Owner = v
 	switch {
-	case q.warmOrder != nil: // the priority order is a queue's first view
-		v.View, q.warmOrder = q.warmOrder, nil
+	case q.standbyOrder != nil: // the priority order is a queue's first view
+		v.View, q.standbyOrder = q.standbyOrder, nil
 	case p.Index == nil:
 		v.View = q.backlog.NewView(nil, "")
 	default:

@@ -248,10 +248,10 @@ func (l *outLink) request(o options, source *amqp.Source) (req core.Request, err
 // clients resume one or unsubscribe.
 func (l *outLink) recall(o options) (req core.Request, source amqp.Source, err error) {
 	c := l.conn
-	if req, err = c.inCore.Recall(l.link.Name(), false); err != nil {
+	if req, err = c.inCore.FindDurable(l.link.Name(), false); err != nil {
 		name, suffix, _ := strings.Cut(l.link.Name(), "|")
 		global := strings.HasPrefix(suffix, string(capGlobal)) || slices.Contains(l.link.Remote().DesiredCapabilities, capGlobal)
-		if req, err = c.inCore.Recall(name, global); err != nil {
+		if req, err = c.inCore.FindDurable(name, global); err != nil {
 			return req, source, err
 		}
 	}
