@@ -61,6 +61,7 @@ func (r *replicaStore) Apply(index uint64, payload []byte) error {
 		return r.fail(fmt.Errorf("entry %d: %w", index, err))
 	}
 
+	r.makeRoomFor(e)
 	log := r.log.Load()
 	size := entrySize{bytes: len(payload), changes: len(e.slots) + len(deletes)}
 	r.awaitLog(log, min(size.weight(), log.Capacity()/4))

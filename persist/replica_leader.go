@@ -26,10 +26,11 @@ func (r *replicaStore) Lead(commit replica.Commit) replica.Leader {
 func (l *leader) End(cause error) { l.end(cause) }
 func (l *leader) Err() error      { return context.Cause(l.spell) }
 
-func (l *leader) LastID() uint64          { return l.store.LastID() }
-func (l *leader) Size() int64             { return l.store.Size() }
-func (l *leader) Room(bytes int64) error  { return l.store.Room(bytes) }
-func (l *leader) Secure(cost int64) error { return l.store.Secure(cost) }
+func (l *leader) LastID() uint64 { return l.store.LastID() }
+func (l *leader) Size() int64    { return l.store.Size() }
+
+func (l *leader) Room(bytes int64) error  { return l.store.Room(bytes + l.store.space.margin()) }
+func (l *leader) Secure(cost int64) error { return l.store.Secure(cost + l.store.space.margin()) }
 
 func (l *leader) Export(ctx context.Context) (*Export, error) { return l.store.Export(ctx) }
 
@@ -73,7 +74,7 @@ func (l *leader) decide(waiting []proposal) int {
 		if err != nil {
 			p.err = l.Err()
 		} else if p.reclaim > 0 {
-			p.err = l.store.reclaim(p.reclaim)
+			p.err = l.store.reclaim(p.reclaim+l.store.space.margin(), urgent)
 		}
 	}
 	return len(group)
@@ -106,20 +107,6 @@ func (l *leader) replicate(group []proposal, size entrySize) error {
 	}
 	if s.onCommit != nil && size.changes > 0 {
 		s.onCommit(size.changes, time.Since(start))
-	}
-	return nil
-}
-
-// reclaim compacts this copy until that cost fits, or nothing more is to be gained.
-func (r *replicaStore) reclaim(cost int64) error {
-	r.writerMu.Lock()
-	defer r.writerMu.Unlock()
-	r.checkpointAll()
-	d := demand{bytes: cost}
-	for d.pages() > r.preallocate(d).unreserved {
-		if compacted := r.compact(urgent); !compacted {
-			return r.space.full()
-		}
 	}
 	return nil
 }

@@ -116,9 +116,10 @@ func (r *replicaStore) makeLogRoom(footprint int64) error {
 	if r.releaseOldest() {
 		return nil
 	}
-	size := r.log.Load().Size()
-	return r.replaceLog(size + max(size, 2*footprint))
+	return r.replaceLog(grownLogSize(r.log.Load().Size(), footprint))
 }
+
+func grownLogSize(size, footprint int64) int64 { return size + max(size, 2*footprint) }
 
 // releaseOldest releases an eighth of the entries that the file covers, and reports whether
 // there were any. It keeps the last of them, whose term goes with the entries after a snapshot.

@@ -26,10 +26,12 @@ type testCopy struct {
 	folder replica.Folder
 }
 
-func newCopy(t *testing.T) *testCopy {
+func newCopy(t *testing.T) *testCopy { return newCopyWith(t, replica.Options{LogSize: wal.MinSize}) }
+
+func newCopyWith(t *testing.T, o replica.Options) *testCopy {
 	c := &testCopy{t: t, dir: t.TempDir()}
 	var err error
-	c.folder, err = replica.Lock(c.dir, replica.Options{LogSize: wal.MinSize})
+	c.folder, err = replica.Lock(c.dir, o)
 	c.check(err)
 	c.open()
 	t.Cleanup(func() {
@@ -74,6 +76,8 @@ func (c *testCopy) applyLog() {
 type testLeader interface {
 	replica.Leader
 	LastID() uint64
+	Secure(cost int64) error
+	Reclaim(cost int64, done func(error))
 	Propose(*persist.Batch, func(error))
 	Read(func(*persist.Reader) error) error
 }

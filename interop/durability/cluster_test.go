@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jpmq/jpmq/amqp"
 )
 
 func TestClusterLedger(t *testing.T) {
@@ -73,6 +75,24 @@ func TestADamagedNodeOnAFullDiskNamesWhatToDelete(t *testing.T) {
 	n.freeDisk()
 	n.start()
 	c.wantSameRecords()
+}
+
+func TestAMessageThatTheLogHasNoRoomForStopsNoNode(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, jpmqPath, 3, "--max-store-size", storeLimit, "--election-timeout", "3s")
+	for _, n := range c.nodes {
+		check(t, n.resizeDisk(24*mib))
+	}
+	client, large := c.anyLeader().connect(), newItem("large", 8*mib)
+	outcomes := client.send("q", "", large)
+	check(t, client.err)
+	wantFull(t, outcomes[0], amqp.ResourceLimitExceeded, "to replicate a message")
+
+	for _, n := range c.nodes {
+		n.freeDisk()
+	}
+	client.expect(client.send("q", "", large)...)
+	client.wantQueue(t, "q", large.ID)
 }
 
 // A clusterTrial runs the workload against a cluster, through rounds of faults.

@@ -94,7 +94,7 @@ func (s *Spell) lead(standby Standby) (again bool) {
 	s.leader = m.store.Lead(s.commit)
 	m.machine.spell.Store(s)
 	context.AfterFunc(s.ctx, func() { s.leader.End(context.Cause(s.ctx)) })
-	s.Log = spellLog{s.leader.(Log), m.store} //nolint:forcetypeassert // see replica.Leader
+	s.Log = spellLog{s.leader.(leaderLog), m.store} //nolint:forcetypeassert // see replica.Leader
 
 	serving, stopServing := context.WithCancelCause(s.ctx)
 	defer stopServing(nil)

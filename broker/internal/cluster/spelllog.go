@@ -12,8 +12,13 @@ import (
 // A spellLog reports a store that has stopped as a loss of leadership. Another node will take
 // over, so no client or message is to be blamed.
 type spellLog struct {
-	Log
+	leaderLog
 	store replica.Store
+}
+
+type leaderLog interface {
+	Log
+	journal.ReplicatedLog
 }
 
 // asDeposal leaves an error as it is unless the store has stopped.
@@ -24,13 +29,13 @@ func asDeposal(store replica.Store, err error) error {
 	return fmt.Errorf("%w: %v", journal.ErrNotLeader, store.Err()) //nolint:errorlint // it must not match persist.ErrDamaged
 }
 
-func (l spellLog) Secure(cost int64) error { return asDeposal(l.store, l.Log.Secure(cost)) }
+func (l spellLog) Secure(cost int64) error { return asDeposal(l.store, l.leaderLog.Secure(cost)) }
 
 func (l spellLog) Read(fn func(*persist.Reader) error) error {
-	return asDeposal(l.store, l.Log.Read(fn))
+	return asDeposal(l.store, l.leaderLog.Read(fn))
 }
 
-func (l spellLog) Stream(id uint64) io.Reader { return spellStream{l.Log.Stream(id), l.store} }
+func (l spellLog) Stream(id uint64) io.Reader { return spellStream{l.leaderLog.Stream(id), l.store} }
 
 type spellStream struct {
 	record io.Reader

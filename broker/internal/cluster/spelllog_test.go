@@ -11,7 +11,7 @@ import (
 
 func TestAStoppedStoreLooksLikeALossOfLeadership(t *testing.T) {
 	_, store := openTestStore(t)
-	log := spellLog{store.Lead(nil).(Log), store}
+	log := spellLog{store.Lead(nil).(leaderLog), store}
 	if _, err := io.ReadAll(log.Stream(1)); !errors.Is(err, persist.ErrNotFound) {
 		t.Errorf("a running store gave %v", err)
 	}

@@ -216,6 +216,9 @@ func (s *Send) reserve() error {
 	if n := s.producer.node; n.deleted {
 		return fault.Errorf(fault.NotFound, "%s was deleted", n)
 	}
+	if err := s.producer.conn.core.journal.AdmitBody(len(s.request.Raw)); err != nil && s.writesAnything() {
+		return err
+	}
 	for i := range s.targets {
 		if err := s.targets[i].checkRoom(); err != nil {
 			return err

@@ -60,6 +60,14 @@ func (j *Journal) Admit(cost int64) error {
 	return Classify(j.log.Secure(j.promised.Load() + j.batchCost + cost))
 }
 
+// AdmitBody returns an error if a body is too large for now, though [Journal.Admit] may have room for it.
+func (j *Journal) AdmitBody(size int) error {
+	if log, replicated := j.log.(ReplicatedLog); replicated {
+		return Classify(log.CheckLogRoom(int64(size)))
+	}
+	return nil
+}
+
 // Reserve keeps admitted room for records that will be written later. The caller gives
 // it back with Unreserve as it writes them.
 func (j *Journal) Reserve(cost int64) { j.promised.Add(cost) }

@@ -21,6 +21,13 @@ type Log interface {
 	Stream(id uint64) io.Reader
 }
 
+// A ReplicatedLog passes even the largest record through a log file, which may have to grow for it.
+type ReplicatedLog interface {
+	Log
+	// CheckLogRoom gives [persist.ErrFull] if the disk has no room for that growth.
+	CheckLogRoom(recordBytes int64) error
+}
+
 // Replay receives a log's live records in order of id.
 type Replay = func(id uint64, kind byte, data []byte) error
 
