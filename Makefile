@@ -8,12 +8,12 @@ INTEROP := go test -count=1 ./interop -tools=$(abspath .tools/interop)
 .PHONY: test lint interop interop-artemis bench
 
 # The suites that drive the product from outside run without the race detector, which would mostly watch their own code.
-# Each keeps two cores busy, so they take turns.
+# Each keeps two cores busy, so they take turns. Go's cache of results cannot see the binaries that they build.
 OUTSIDE := /(interop|packaging)(/|$$)
 
 test:
 	go test -race -timeout=20m $$(go list ./... | grep -Ev '$(OUTSIDE)')
-	go test -p 1 -timeout=20m $$(go list ./... | grep -E '$(OUTSIDE)' | grep -v '/interop$$')
+	go test -count=1 -p 1 -timeout=20m $$(go list ./... | grep -E '$(OUTSIDE)' | grep -v '/interop$$')
 	$(MAKE) --no-print-directory interop
 
 # Runs the stock client libraries against the broker. ARGS goes to go test.

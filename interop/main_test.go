@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
-
-	_ "github.com/jpmq/jpmq/broker" // so that a change to the broker voids cached results
 )
 
 var (

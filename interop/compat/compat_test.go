@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	_ "github.com/jpmq/jpmq/broker" // so that a change to it voids cached results
 )
 
 const baseline = "testdata/release.txt"

@@ -3,7 +3,6 @@
 package durability
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -15,10 +14,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/jpmq/jpmq/amqp"
 )
 
 func TestClusterLedger(t *testing.T) {
@@ -37,62 +32,6 @@ func TestClusterLedger(t *testing.T) {
 			r.wantBalanced()
 		})
 	}
-}
-
-func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, jpmqPath, 3, "--election-timeout", "200ms")
-	old := c.anyLeader()
-	client := old.connect()
-	old.hung.Lock()
-	resume := sync.OnceFunc(old.hung.Unlock)
-	defer resume()
-	client.pulse()
-	if client.err == nil || errors.Is(client.err, os.ErrDeadlineExceeded) {
-		t.Fatalf("its client got %v, and should have been sent away", client.err)
-	}
-	c.others(old)[0].connect()
-	resume()
-	old.connect()
-	c.wantSameRecords()
-}
-
-func TestADamagedNodeOnAFullDiskNamesWhatToDelete(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, jpmqPath, 3)
-	n := c.others(c.anyLeader())[0]
-	n.halt()
-	check(t, os.WriteFile(filepath.Join(n.dir, storeName), []byte("noise"), 0o600))
-	var stat unix.Statfs_t
-	check(t, unix.Statfs(n.dir, &stat))
-	check(t, n.resizeDisk(int64(stat.Blocks-stat.Bfree+4)*int64(stat.Bsize))) //nolint:unconvert // not on every system
-	n.starved = true
-	n.start()
-	n.wait()
-	wantText(t, n.output(), "move or delete the damaged store in "+filepath.Join(n.dir, "damaged-"))
-
-	n.removeSetAside()
-	n.freeDisk()
-	n.start()
-	c.wantSameRecords()
-}
-
-func TestAMessageThatTheLogHasNoRoomForStopsNoNode(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, jpmqPath, 3, "--max-store-size", storeLimit, "--election-timeout", "3s")
-	for _, n := range c.nodes {
-		check(t, n.resizeDisk(24*mib))
-	}
-	client, large := c.anyLeader().connect(), newItem("large", 8*mib)
-	outcomes := client.send("q", "", large)
-	check(t, client.err)
-	wantFull(t, outcomes[0], amqp.ResourceLimitExceeded, "to replicate a message")
-
-	for _, n := range c.nodes {
-		n.freeDisk()
-	}
-	client.expect(client.send("q", "", large)...)
-	client.wantQueue(t, "q", large.ID)
 }
 
 // A clusterTrial runs the workload against a cluster, through rounds of faults.

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	_ "github.com/jpmq/jpmq/broker" // so that a change to it voids cached results
 )
 
 // patience bounds every wait. Only a failing test uses it up.

@@ -16,5 +16,5 @@
 // fsm.go, transport.go). A member that the log cannot catch up is stopped, refilled from a
 // snapshot, and started again (refill.go). The leader runs the broker (lead.go) and changes
 // the membership (membership.go). Every connection between nodes opens with a greeting
-// (peers.go) that says what it is for: one of those, or a client's bytes (forward.go).
+// (peers.go) that says what it is for: one of those, or a client's bytes (forward.go, relayed.go).
 package cluster

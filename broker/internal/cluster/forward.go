@@ -23,7 +23,19 @@ type Client struct {
 // Forward opens a connection that the leader hands to its [Broker]. ctx bounds only the opening.
 func (n *Node) Forward(ctx context.Context, leader Peer, client Client) (net.Conn, error) {
 	conn, _, err := n.dial(ctx, leader, greeting{Purpose: forClient, Client: &client})
-	return conn, err
+	if err != nil || client.HTTP {
+		return conn, err
+	}
+	return uplink{conn}, nil
+}
+
+// admit is the leader's side of Forward.
+func (m *member) admit(ctx context.Context, client Client) (take func(net.Conn), err error) {
+	serve, err := m.node.broker.Admit(ctx, client)
+	if err != nil || client.HTTP {
+		return serve, err
+	}
+	return func(conn net.Conn) { serve(newDownlink(m.standbys.heard(client.Via), conn)) }, nil
 }
 
 // ClientURLs returns where each member serves AMQP. One that this node has not heard from has no URLs.

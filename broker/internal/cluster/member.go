@@ -25,6 +25,7 @@ type member struct {
 	streams   *streams
 	transport *transport
 	machine   *fsm
+	standbys  presence
 	raft      *raft.Raft
 	started   chan struct{} // closed once raft is set
 
@@ -90,6 +91,7 @@ func (n *Node) startMember() (*member, error) {
 	m := &member{node: n, store: store, streams: newStreams(n), started: make(chan struct{}), handovers: make(chan handover)}
 	m.logs = &logStore{store: store, patience: diskPatience * n.cfg.ElectionTimeout}
 	m.transport = newTransport(m)
+	m.standbys.patience = silencePatience * n.cfg.ElectionTimeout
 	m.machine = &fsm{store: store, state: n.state}
 	votes := &stableStore{state: n.state, store: store}
 	m.raft, err = raft.NewRaft(n.raftConfig(), m.machine, m.logs, votes, m.machine, m.transport)

@@ -237,6 +237,9 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// Stopping reports whether the node is being closed, or has failed.
+func (n *Node) Stopping() bool { return n.ctx.Err() != nil }
+
 // Failed is closed if the node stops for good. Close then returns the cause.
 func (n *Node) Failed() <-chan struct{} { return n.failed }
 

@@ -187,7 +187,7 @@ func (n *Node) taker(ctx context.Context, g greeting) (take func(net.Conn), err 
 	case g.Purpose == forSnapshot:
 		return n.receiveSnapshot, nil
 	case g.Purpose == forClient:
-		return n.broker.Admit(ctx, *g.Client)
+		return m.admit(ctx, *g.Client)
 	}
 	return nil, fmt.Errorf("it takes no connection for %.100q", g.Purpose)
 }

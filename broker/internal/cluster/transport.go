@@ -139,6 +139,9 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	t.member.streams.note(id, to)
 	err := t.appendInParts(id, to, *request, response)
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	if err == nil && heartbeat {
+		t.member.standbys.heard(string(id))
+	}
 	if err == nil && response.Success && !heartbeat {
 		t.member.store.KeepFor(string(id), request.PrevLogEntry+uint64(len(request.Entries))) // for its term
 	}

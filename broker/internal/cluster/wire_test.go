@@ -2,9 +2,12 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
+	"net"
+	"slices"
 	"testing"
 	"testing/iotest"
 )
@@ -33,6 +36,46 @@ func FuzzReadMessage(f *testing.F) {
 		n := &Node{self: Peer{Name: g.To}, state: &stateFile{}}
 		if n.checkGreeting(g) == nil && g.Purpose == forClient && g.Client == nil {
 			t.Fatal("a greeting for a client passed without one")
+		}
+	})
+}
+
+// A memoryConn reads what was written to it.
+type memoryConn struct {
+	net.Conn
+	bytes.Buffer
+}
+
+func (c *memoryConn) Read(p []byte) (int, error)  { return c.Buffer.Read(p) }
+func (c *memoryConn) Write(p []byte) (int, error) { return c.Buffer.Write(p) }
+
+func FuzzDownlink(f *testing.F) {
+	f.Add([]byte("AMQP frames"), uint8(3), uint16(0))
+	f.Add([]byte("AMQP frames"), uint8(200), uint16(6))
+	f.Add([]byte("\xff\xff\xff\xff\x00\x00\x00\x00"), uint8(3), uint16(3))
+
+	f.Fuzz(func(t *testing.T, data []byte, chunkSize uint8, cut uint16) {
+		relay := func(wire []byte) (got []byte, cutOff bool) {
+			conn := new(memoryConn)
+			conn.Buffer.Write(wire)
+			d := newDownlink(context.Background(), conn)
+			got, _ = io.ReadAll(d)
+			return got, d.CutOff()
+		}
+		if got, _ := relay(data); len(got) > len(data) {
+			t.Fatalf("%d bytes gave %d", len(data), len(got))
+		}
+
+		wire := new(memoryConn)
+		for chunk := range slices.Chunk(data, 1+int(chunkSize)) {
+			_, _ = uplink{wire}.Write(chunk)
+		}
+		_ = uplink{wire}.CloseWrite()
+		if got, cutOff := relay(wire.Bytes()); cutOff || !bytes.Equal(got, data) {
+			t.Fatalf("got %q, want %q; cut off: %v", got, data, cutOff)
+		}
+		if got, cutOff := relay(wire.Bytes()[:int(cut)%wire.Len()]); !cutOff || !bytes.HasPrefix(data, got) {
+			t.Fatalf("a part gave %q of %q; cut off: %v", got, data, cutOff)
 		}
 	})
 }

@@ -38,15 +38,22 @@ func (g *Gateway) relay(w *way, client, leader net.Conn) {
 	})
 
 	var frames frameScanner
-	if clientErr := copyFrames(client, leader, &frames); clientErr == nil && frames.needsClose() {
-		reason := "the cluster's leader has changed or cannot be reached, and what was not acknowledged is in doubt; connect again"
-		if g.closing.Err() != nil {
-			reason = "the node is shutting down, and what was not acknowledged is in doubt"
-		}
-		_, _ = client.Write(closeFrame(amqp.ConnectionForced, reason)) // there is nobody else to tell
+	clientErr := copyFrames(client, leader, &frames)
+	if clientErr == nil && frames.needsClose() {
+		_, _ = client.Write(closeFrame(amqp.ConnectionForced, g.whyCutOff())) // there is nobody else to tell
 	}
 	hangUp()
 	closeWrite(client)
+	if clientErr != nil { // a reset could reach the leader ahead of the news that the client has gone
+		_, _ = io.Copy(io.Discard, leader)
+	}
+}
+
+func (g *Gateway) whyCutOff() string {
+	if g.node.Stopping() {
+		return "the node is shutting down, and what was not acknowledged is in doubt"
+	}
+	return "the cluster's leader has changed or cannot be reached, and what was not acknowledged is in doubt; connect again"
 }
 
 // copyToLeader also ends when the client has been silent for longer than the leader allows.

@@ -101,8 +101,19 @@ func (c *conn) closeNow(reason *amqp.Error) {
 	})
 }
 
+// A relayedSocket reaches its client through another node of the cluster.
+type relayedSocket interface {
+	// CutOff reports whether that node has failed or stopped.
+	CutOff() bool
+}
+
 // sentAway reports whether the broker is ending the connection, for which its messages are not to blame.
-func (c *conn) sentAway() bool { return c.dismissed.Load() || c.server.closing.Err() != nil }
+func (c *conn) sentAway() bool {
+	if relayed, ok := c.socket.(relayedSocket); ok && relayed.CutOff() {
+		return true
+	}
+	return c.dismissed.Load() || c.server.closing.Err() != nil
+}
 
 // serveNow runs f on the connection, unless that is over. A posted task would have to wait
 // for the client, if the reader has no input and the writer is blocked.
