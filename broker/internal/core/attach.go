@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/jpmq/jpmq/broker/internal/auth"
 	"github.com/jpmq/jpmq/broker/internal/defs"
@@ -171,7 +172,11 @@ func (a *attachment) finish() error {
 	if a.sub != nil {
 		return a.subscribe()
 	}
-	if err := c.views.admit(a.conn.client, n.queue.findView(a.choose(n.queue))); err != nil {
+	program := a.choose(n.queue)
+	switch err := c.views.admit(a.conn.client, n.queue.findView(program)); {
+	case err != nil && program.Fair != nil:
+		return fmt.Errorf("%w; the order of fair_by counts as one", err)
+	case err != nil:
 		return err
 	}
 	a.join(n.queue)

@@ -68,7 +68,7 @@ func BenchmarkBuildView(b *testing.B) {
 	const backlog = 100_000
 	r := newRig(b, jobQueue(""), func(r *rig) { r.limits.Views = 1 })
 	r.fill(backlog, func(n int) *draft { return keyed(n, fmt.Sprint("customer-", n*7919%backlog)) })
-	serial := 0 // a new SP each time, or the view would be there already
+	serial := 0 // each SP is new in a place that no shared index covers, or there would be nothing to build
 	for _, c := range []struct{ name, sp, of string }{
 		{"one match", "key LIKE '%-4711'", ""},
 		{"equality", "key = 'customer-4711'", ""},
@@ -79,7 +79,7 @@ func BenchmarkBuildView(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				serial++
-				k := r.attach(at("q").where(fmt.Sprintf("%s AND n > -%d", c.sp, serial)).by(c.of).browsing())
+				k := r.attach(at("q").where(fmt.Sprintf("%s AND key <> 'none-%d'", c.sp, serial)).by(c.of).browsing())
 				if len(k.drain(1)) != 1 {
 					b.Fatal("the view is empty")
 				}

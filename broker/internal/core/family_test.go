@@ -229,6 +229,19 @@ func TestAnIndexGivesWayToViewsThatFitTheLimit(t *testing.T) {
 	few.takeAll(3000, 2999)
 }
 
+func TestARefusalNamesTheMemoryOfDefinedViews(t *testing.T) {
+	r := newRig(t, jobQueue("")+"DEFINE VIEW all; FROM q; OF n; END;", func(r *rig) { r.limits.ViewMemory = 16 << 10 })
+	r.fill(2000, job)
+	r.attach(at("all")).take(2000)
+	k := r.attach(at("q").by("key"))
+	r.AwaitIdle()
+	_, _, err := k.Pull(nil, 1, false)
+	r.refused(err, fault.Exhausted, "--max-view-memory", "defined views take")
+	if warnings := r.logs.FilterMessageSnippet("defined views take more").Len(); warnings != 1 {
+		t.Errorf("%d warnings were logged", warnings)
+	}
+}
+
 func TestManySelectionsEachGetTheirOwn(t *testing.T) {
 	const links = 150
 	for name, sp := range map[string]func(int) string{

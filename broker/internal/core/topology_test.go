@@ -70,11 +70,17 @@ func TestAWhereAlsoGuardsInvalidMessages(t *testing.T) {
 
 func TestPatternKeepsTheTopicsTTL(t *testing.T) {
 	r := newRig(t, "DEFINE TOPIC news.flash; SET ttl = '1s'; END; DEFINE TOPIC news.daily; END;")
-	k := r.attach(at("news.#"))
+	k := r.attach(at("news.#").durably("s"))
 	r.send("news.flash", job(1))
 	r.send("news.daily", job(2))
 	r.clock.advance(time.Second)
 	k.takeAll(2)
+
+	r.send("news.flash", job(3))
+	r.decide(core.Rejected, k.takeAll(3)...)
+	r.replay("news.#.dead")
+	r.clock.advance(time.Second)
+	r.shows(at("news.#.dead"), 1, 3)
 }
 
 func TestWarningsOfTopology(t *testing.T) {

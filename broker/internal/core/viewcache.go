@@ -2,6 +2,9 @@ package core
 
 import (
 	"container/list"
+	"fmt"
+
+	"go.uber.org/zap"
 
 	"github.com/jpmq/jpmq/broker/internal/access"
 	"github.com/jpmq/jpmq/broker/internal/fault"
@@ -25,6 +28,8 @@ type viewCache struct {
 	byUser viewsByUser
 	bytes  int64
 	serial uint64
+	// overLimit says that the log has been told of defined views that pass the limit on memory.
+	overLimit bool
 
 	// For evaluateEntry.
 	reader ingest.Reader
@@ -112,6 +117,7 @@ func (vc *viewCache) shed() {
 		}
 		largest := vc.largestUnpinned()
 		if largest == nil {
+			vc.warnOfDefinedViews()
 			return
 		}
 		// A sweep takes a while, so it may run a little over the limit.
@@ -120,11 +126,34 @@ func (vc *viewCache) shed() {
 			return
 		}
 		largest.unshare()
-		cause := "this SP/OF pair"
-		if largest.spec.Fair != nil {
-			cause = "this order, with the queue's fair_by,"
+		largest.fail(vc.whyShed(largest))
+	}
+	vc.overLimit = vc.overLimit && vc.bytes > limit/2
+}
+
+func (vc *viewCache) whyShed(v *view) error {
+	cause := "this SP/OF pair"
+	if v.spec.Fair != nil {
+		cause = "this order, with the queue's fair_by,"
+	}
+	var defined int64
+	for other := range vc.all {
+		if len(other.pins) > 0 {
+			defined += other.Size()
 		}
-		largest.fail(fault.Errorf(fault.Exhausted, "%s takes the views past their limit of %d bytes (--max-view-memory)", cause, limit))
+	}
+	var share string
+	if defined > 0 {
+		share = fmt.Sprintf("; defined views take %d", defined)
+	}
+	return fault.Errorf(fault.Exhausted, "%s takes the views past their limit of %d bytes (--max-view-memory)%s", cause, vc.core.cfg.Limits.ViewMemory, share)
+}
+
+func (vc *viewCache) warnOfDefinedViews() {
+	if !vc.overLimit {
+		vc.overLimit = true
+		vc.core.cfg.Log.Warn("defined views take more than --max-view-memory; they go on, and consumers who need any other view are refused",
+			zap.Int64("bytes", vc.bytes), zap.Int64("limit", vc.core.cfg.Limits.ViewMemory))
 	}
 }
 

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -135,8 +134,8 @@ func (b *branching) formFor(branch *Branch, t *rules.Type) (*Form, error) {
 	form := new(Form)
 	err := b.fill(form, def, ranked, b.request, b.message)
 	form.Entry.Annotations = b.route
-	if limit := b.prepared.Entry.Expires; branch.Feeds == nil && limit != 0 {
-		form.Entry.Expires = min(limit, cmp.Or(form.Entry.Expires, limit))
+	if branch.Feeds == nil {
+		form.Entry.Expires = sooner(form.Entry.Expires, b.prepared.Entry.Expires)
 	}
 	return form, err
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -80,3 +81,6 @@ func appendWithoutExpiry(dst []byte, properties codec.Value) []byte {
 	}
 	return codec.EndList(dst[:end], start, count)
 }
+
+// sooner returns the earlier of two times of expiry, of which 0 is never.
+func sooner(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }

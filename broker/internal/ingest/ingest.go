@@ -131,6 +131,9 @@ func (r *Reader) Prepare(p *Prepared, req *Request, m *message.Message, rs *rule
 	if err := r.fill(&p.Form, def, ranked, req, m); err != nil {
 		return err
 	}
+	if topic := r.originalTopic(rs, def); topic != nil {
+		p.Entry.Expires = sooner(p.Entry.Expires, expiresAt(m, topic, req.Now, p.Entry.Due))
+	}
 	if req.Moved != nil && req.Moved.Unfiltered && !def.Topic {
 		if err := r.checkFeeds(p); err != nil {
 			return err
