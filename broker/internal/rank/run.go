@@ -1,7 +1,6 @@
 package rank
 
 import (
-	"container/heap"
 	"slices"
 )
 
@@ -30,54 +29,4 @@ func (r *Run) TakeSorted() *Run {
 	r.reset()
 	slices.SortFunc(sorted.cells, func(x, y cell) int { return compareCells(&sorted.arena, x, &sorted.arena, y) })
 	return sorted
-}
-
-// A Merger yields the items of many sorted runs in order, a slice at a time.
-type Merger struct {
-	runs runHeap
-	next Run
-}
-
-// NewMerger takes over some sorted runs.
-func NewMerger(runs []*Run) *Merger {
-	m := &Merger{runs: slices.DeleteFunc(runs, func(r *Run) bool { return r.Len() == 0 })}
-	heap.Init(&m.runs)
-	return m
-}
-
-// Next returns the next items, or nil after the last. They are valid until the next call.
-func (m *Merger) Next() *Run {
-	if len(m.runs) == 0 {
-		return nil
-	}
-	m.next.reset()
-	for len(m.runs) > 0 && m.next.Len() < sliceLength {
-		first := m.runs[0]
-		m.next.Add(first.item(first.cells[0]))
-		first.cells = first.cells[1:]
-		if first.Len() == 0 {
-			heap.Pop(&m.runs)
-		} else {
-			heap.Fix(&m.runs, 0)
-		}
-	}
-	return &m.next
-}
-
-// A runHeap has the run with the first item first.
-type runHeap []*Run
-
-func (h runHeap) Len() int      { return len(h) }
-func (h runHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *runHeap) Push(r any)   { *h = append(*h, r.(*Run)) }
-
-func (h runHeap) Less(i, j int) bool {
-	return compareCells(&h[i].arena, h[i].cells[0], &h[j].arena, h[j].cells[0]) < 0
-}
-
-func (h *runHeap) Pop() any {
-	last := len(*h) - 1
-	r := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return r
 }

@@ -44,9 +44,10 @@ func (s *Set) Load(run *Run, keep func(Item) bool) {
 	if s.tree == nil {
 		s.tree = new(tree)
 	}
+	last := s.tree.lastLeaf()
 	for _, c := range run.cells {
 		if it := run.item(c); keep(it) {
-			s.tree.insert(s.tree.intern(it))
+			last = s.tree.insertNearEnd(last, s.tree.intern(it))
 		}
 	}
 	run.reset()

@@ -100,13 +100,20 @@ func TestSetAgreesWithSorting(t *testing.T) {
 
 func TestRunsJoinWhatASetHolds(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
+	for _, limit := range [][]byte{nil, randomKey(r), randomKey(r), bytes.Repeat([]byte{0xff}, 100)} {
+		joinRuns(t, r, limit)
+	}
+}
+
+// joinRuns starts with a set whose keys are below limit. The runs' later items go at its end.
+func joinRuns(t *testing.T, r *rand.Rand, limit []byte) {
 	var set Set
 	var scratch Run
 	var runs []*Run
 	var model []plain
 	for seq := uint64(1); seq <= 5*sliceLength; seq++ {
 		p := plain{randomKey(r), float64(r.IntN(5)), seq}
-		inSet := r.IntN(10) == 0
+		inSet := r.IntN(10) == 0 && bytes.Compare(p.key, limit) < 0
 		if inSet {
 			set.Insert(p.item())
 		}

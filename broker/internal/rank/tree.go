@@ -68,14 +68,44 @@ func (t *tree) insert(c cell) {
 	}
 	l.insert(i, c)
 	t.cells++
-	if l.len() < leafCells {
-		return
+	if l.len() == leafCells {
+		t.addLeaf(l.split())
 	}
+}
+
+func (t *tree) addLeaf(l *leaf) {
 	if t.others == nil {
 		t.others = btree.NewBTreeGOptions(func(a, b fence) bool { return t.less(a.low, b.low) }, btree.Options{NoLocks: true})
 	}
-	later := l.split()
-	t.others.Set(fence{later.at(0), later})
+	t.others.Set(fence{l.at(0), l})
+}
+
+func (t *tree) lastLeaf() *leaf {
+	if t.others == nil {
+		return &t.first
+	}
+	last, _ := t.others.Max()
+	return last.leaf
+}
+
+// insertNearEnd is insert, and needs no search if c comes last. It takes and returns the last leaf.
+func (t *tree) insertNearEnd(last *leaf, c cell) *leaf {
+	const fill = leafCells * 3 / 4 // which leaves room for later arrivals
+	n := last.len()
+	if n == 0 || !t.less(last.at(n-1), c) {
+		t.insert(c)
+		return t.lastLeaf()
+	}
+	t.cells++
+	if n < fill {
+		last.insert(n, c)
+		return last
+	}
+	next := &leaf{keyed: c.head != 0}
+	next.reserve(fill)
+	next.insert(0, c)
+	t.addLeaf(next)
+	return next
 }
 
 // release accounts for a cell that leaves.
