@@ -130,7 +130,7 @@ func (l Limits) ofCore() core.Limits {
 	return core.Limits{
 		Depth: l.Depth, ExpressionSize: int(l.ExpressionSize), DefinitionSize: int(l.DefinitionSize),
 		Steps: l.Steps, Views: l.Views, ViewMemory: l.ViewMemory,
-		TransactionSize: l.TransactionSize, StagedBytes: l.PendingBytes,
+		TransactionSize: l.TransactionSize, StagedBytes: l.PendingBytes, StoreSize: l.StoreSize,
 	}
 }
 

@@ -150,6 +150,14 @@ func TestDefineRightCannotBeUsedToGainOthers(t *testing.T) {
 	wantCondition(t, root.attach("ann.r?create=false", nil), amqp.ErrCondNotFound, "")
 }
 
+func TestAPublisherIsNotToldWhichHiddenQueueIsFull(t *testing.T) {
+	_, _, ann, root := withAnn(t, broker.Rights{Send: []string{"events"}})
+	ok(t, root.send("$define", text("DEFINE QUEUE secret; FROM events; SET max_messages = 1; END;")))
+	ok(t, ann.send("events", text("first")))
+	wantText(t, ann.send("events", text("second")), `a queue that topic "events" feeds is full`)
+	wantText(t, root.send("events", text("second")), `queue "secret" is full`)
+}
+
 func TestRepliesNeedNoRights(t *testing.T) {
 	_, _, ann, root := withAnn(t, broker.Rights{})
 	replies := ann.receiver("", &amqp.ReceiverOptions{DynamicAddress: true})

@@ -58,9 +58,10 @@ func consumerTable(consumers []admin.Consumer) string {
 		{Title: "CONNECTION", Right: true, Cell: func(k row) string { return strconv.Itoa(k.Connection) }},
 		{Title: "REMOTE", Cell: func(k row) string { return k.Remote }},
 		{Title: "USER", Optional: true, Cell: func(k row) string { return k.User }},
-		{Title: "MODE", Cell: func(k row) string { return choose(k.Browsing, "browse", "take") }},
+		{Title: "MODE", Cell: consumerMode},
 		{Title: "CREDIT", Right: true, Cell: func(k row) string { return strconv.FormatInt(k.Credit, 10) }},
 		{Title: "UNSETTLED", Right: true, Cell: func(k row) string { return strconv.Itoa(k.Unsettled) }},
+		{Title: "GROUPS", Optional: true, Right: true, Cell: func(k row) string { return choose(k.Groups > 0, strconv.Itoa(k.Groups), "") }},
 		{Title: "HELD SINCE", Optional: true, Cell: func(k row) string { return heldSince(k.Holdings) }},
 		{Title: "HOLDS", Optional: true, Cell: func(k row) string { return heldIDs(k.Holdings) }},
 		{Title: "TYPE", Optional: true, Cell: func(k row) string { return k.Type }},
@@ -107,6 +108,16 @@ func transactionTable(transactions []admin.Transaction) string {
 		{Title: "SENDS", Right: true, Cell: func(t row) string { return strconv.Itoa(t.Sends) }},
 		{Title: "HOLDS", Optional: true, Cell: func(t row) string { return heldIDs(t.Holdings) }},
 	}...)
+}
+
+func consumerMode(k admin.Consumer) string {
+	switch {
+	case k.Browsing:
+		return "browse"
+	case k.StandsBy:
+		return "standby"
+	}
+	return "take"
 }
 
 func heldSince(h admin.Holdings) string {

@@ -109,7 +109,7 @@ func (m *move) open(to destination) (*core.Producer, error) {
 	}
 	p, err := m.conn.OpenExisting(core.Address{Name: name})
 	if err == nil && m.to == "" && p.Node().Topic {
-		err = fmt.Errorf("it died in one subscription of the topic %s; to publish it again to all of them, name the topic as the target", source.Quote(name))
+		err = fmt.Errorf("it died in %s, which is a topic, and names no subscription; to publish it to all of them, name the topic as the target", source.Quote(name))
 	}
 	return p, err
 }

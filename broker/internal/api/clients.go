@@ -30,6 +30,8 @@ type consumerJSON struct {
 	OF        string            `json:"of,omitempty"`
 	Params    map[string]string `json:"params,omitempty"`
 	Browsing  bool              `json:"browsing"`
+	StandsBy  bool              `json:"stands_by,omitempty"`
+	Groups    int               `json:"groups,omitempty"`
 	Credit    int               `json:"credit"`
 	Unsettled int               `json:"unsettled"`
 	holdingsJSON
@@ -54,7 +56,7 @@ func (a *api) listConsumers(r *request) (any, error) {
 		return consumerJSON{
 			Queue: k.Node, View: k.View, Subscription: idText(k.Subscription), Connection: k.Client.ID, clientJSON: describeClient(k.Client),
 			Type: k.Type, SP: k.SP, Selector: k.Selector, OF: k.OF, Params: k.Params.Literals(),
-			Browsing: k.Browsing, Credit: k.Credit, Unsettled: k.Unsettled,
+			Browsing: k.Browsing, StandsBy: k.StandsBy, Groups: k.Groups, Credit: k.Credit, Unsettled: k.Unsettled,
 			ID: idText(k.ID), holdingsJSON: describeHoldings(k.Holding, k.Held), MayClose: r.mayClose(k.Client),
 		}
 	}), nil

@@ -65,6 +65,9 @@ func (b *Backlog) endClaim(c *claim) {
 	}
 }
 
+// Groups returns how many groups the consumer has claimed.
+func (k *Consumer) Groups() int { return k.claims.Len() }
+
 // Retire frees the groups of a consumer that has left, and holds nothing any more.
 func (b *Backlog) Retire(k *Consumer) {
 	a := &b.affinity

@@ -1,5 +1,10 @@
 package backlog
 
+import (
+	"cmp"
+	"slices"
+)
+
 // A dedupKey is the first arrival of a dedup_by key.
 type dedupKey struct {
 	key    string
@@ -36,6 +41,12 @@ func (b *Backlog) Remember(key []byte, at int64, recordID uint64) {
 
 // DedupKeys returns how many keys are remembered.
 func (b *Backlog) DedupKeys() int { return len(b.dedup.byAge) }
+
+// DedupKeysBefore returns how many of those arrived before a time.
+func (b *Backlog) DedupKeysBefore(at int64) int {
+	older, _ := slices.BinarySearchFunc(b.dedup.byAge, at, func(k dedupKey, at int64) int { return cmp.Compare(k.at, at) })
+	return older
+}
 
 // ForgetLapsedKeys drops up to limit keys whose window has ended, and gives erase their records.
 func (b *Backlog) ForgetLapsedKeys(now int64, limit int, erase func(recordID uint64)) {

@@ -93,12 +93,8 @@ func (b *Backlog) NextToDrop() (slot uint32, ok bool) {
 
 // checkRoomAfterDrops says why no amount of dropping would make room for a send.
 func (b *Backlog) checkRoomAfterDrops(r *record.Entry) error {
-	p, size := &b.policy, Amount{1, int64(r.Size)}
 	kept := b.entries.amount().minus(b.drops.total)
-	switch {
-	case !p.holds(size):
-		return fmt.Errorf("the message alone has %d bytes, more than its max_bytes of %d", r.Size, p.MaxBytes)
-	case b.drops.filling.Done() && !p.holds(kept.plus(size)):
+	if b.drops.filling.Done() && !b.policy.holds(kept.plus(Amount{1, int64(r.Size)})) {
 		return fmt.Errorf("when_full cannot make room, since its %d messages are unsettled or dead letters", kept.Messages)
 	}
 	return nil

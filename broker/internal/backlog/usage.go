@@ -75,6 +75,9 @@ func (b *Backlog) CheckRoom(r *record.Entry) error {
 	if p.MaxMessages == 0 && p.MaxBytes == 0 {
 		return nil
 	}
+	if !p.holds(Amount{1, int64(r.Size)}) {
+		return fmt.Errorf("the message alone has %d bytes, more than its max_bytes of %d", r.Size, p.MaxBytes)
+	}
 	if p.Drop != DropNone {
 		return b.checkRoomAfterDrops(r)
 	}

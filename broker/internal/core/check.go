@@ -40,7 +40,30 @@ func (p *plan) check() error {
 	if err := c.views.checkRoom(newViews); err != nil {
 		return err
 	}
-	return c.space.admit(p.cost + costOfTopics)
+	cost := p.cost + costOfTopics
+	if p.freesRoomOfKeys(cost) {
+		return nil
+	}
+	return c.space.admit(cost)
+}
+
+// freesRoomOfKeys reports whether a short text makes queues forget dedup keys that take more room
+// than it does. It may then draw on the reserve, or a store that is full of keys would have no way out.
+func (p *plan) freesRoomOfKeys(cost int64) bool {
+	const mostCost, leastKeyBytes = 32 << 10, 16
+	var keys int
+	for n, def := range p.redefined {
+		for _, q := range n.queues() {
+			switch {
+			case !q.storesBodies() || q.transient():
+			case def.DedupText != n.def.DedupText:
+				keys += q.backlog.DedupKeys()
+			default:
+				keys += q.backlog.DedupKeysBefore(p.core.now - def.DedupWindow.Milliseconds())
+			}
+		}
+	}
+	return keys > 0 && cost <= min(mostCost, int64(keys)*leastKeyBytes)
 }
 
 func (n *node) checkDeletable() error {
@@ -251,6 +274,10 @@ func (p *plan) warnOfDrops(q *queue, def *defs.Queue) {
 	used := q.backlog.Usage()
 	tooMany, tooLarge := def.MaxMessages > 0 && used.Messages > def.MaxMessages, def.MaxBytes > 0 && used.Bytes > def.MaxBytes
 	if def.WhenFull == defs.Reject || !tooMany && !tooLarge || !p.by.Sees(q.node.name) {
+		return
+	}
+	if !def.DeadLetterSet && q.backlog.DeadLetters() == q.backlog.Len() {
+		p.findings.Warn("%s holds only dead letters, which when_full drops only if the queue also has SET dead_letter", q)
 		return
 	}
 	fate := "dead-letters"

@@ -32,6 +32,7 @@ func (k *Consumer) status() status.Consumer {
 		ID: k.id, Client: k.conn.client, Location: k.location(),
 		Type: k.query.Type, SP: req.SP, Selector: req.Selector, OF: req.OF, Params: req.Params,
 		Browsing: k.browsing, Credit: k.want, Unsettled: k.unsettled, Holding: k.holding, Held: k.oldestHolds(),
+		StandsBy: k.standsBy(), Groups: k.inBacklog.Groups(),
 	}
 }
 

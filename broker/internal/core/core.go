@@ -28,6 +28,7 @@ type Limits struct {
 	Views           int
 	ViewMemory      int64
 	TransactionSize int64
+	StoreSize       int64 // 0 for none; the store keeps to it by itself
 	// StagedBytes bounds all open transactions together, and apart from those all
 	// temporary queues together.
 	StagedBytes int64

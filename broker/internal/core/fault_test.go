@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jpmq/jpmq/broker/internal/core"
 	"github.com/jpmq/jpmq/broker/internal/fault"
@@ -80,6 +81,32 @@ func TestFullStoreStillDrains(t *testing.T) {
 	r.consume(at("q"), 0)
 	r.consume(at("q.dead"), 1)
 	r.checkEmpty()
+}
+
+func TestAMessageLargerThanTheStoreDoesNotMakeItFull(t *testing.T) {
+	const limit = 2 << 20
+	r := newRig(t, "DEFINE QUEUE q; END;", func(r *rig) { r.options.MaxSize, r.limits.StoreSize = limit, limit })
+	r.refused(r.trySend("q", text(1, strings.Repeat("x", limit))), fault.Exhausted, "the whole store", "--max-store-size")
+	if r.StoreFull() {
+		t.Error("the store counts as full")
+	}
+}
+
+func TestAFullStoreTakesADefinitionThatForgetsItsKeys(t *testing.T) {
+	const dedup = "SET dedup_by = n; SET dedup_window = "
+	for _, options := range []string{"", dedup + "'1s';"} {
+		r := newRig(t, jobQueue(dedup+"'1h';"))
+		r.fill(300, job)
+		k := r.attach(at("q"))
+		r.decide(core.Accepted, k.drain(300)...)
+		k.close()
+		r.clock.advance(time.Minute)
+		r.disk.setFull(true)
+		r.refused(r.tryDefine(jobQueue(dedup+"'2h';")), fault.Exhausted)
+		r.define(jobQueue(options))
+		r.disk.setFull(false)
+		r.checkEmpty()
+	}
 }
 
 func TestCrashBetweenTheWritesOfAReplacement(t *testing.T) {

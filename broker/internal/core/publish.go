@@ -87,6 +87,9 @@ func (c *Core) lockForSends(sends []*Send) (refusal error) {
 		for _, s := range sends {
 			if s.Err == nil {
 				s.findTargets()
+				s.Err = s.checkStoreSize()
+			}
+			if s.Err == nil {
 				cost += s.cost()
 			}
 		}

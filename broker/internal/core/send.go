@@ -220,7 +220,7 @@ func (s *Send) reserve() error {
 		return err
 	}
 	for i := range s.targets {
-		if err := s.targets[i].checkRoom(); err != nil {
+		if err := s.checkRoom(&s.targets[i]); err != nil {
 			return err
 		}
 	}
@@ -231,7 +231,7 @@ func (s *Send) reserve() error {
 	return nil
 }
 
-func (t *target) checkRoom() error {
+func (s *Send) checkRoom(t *target) error {
 	q, c := t.queue, t.queue.core
 	if limit := c.cfg.Limits.StagedBytes; q.temporary && c.temporaryBytes+memoryOf(t.Entry.Size) > limit {
 		return fault.NoRoom(fmt.Errorf("temporary queues would hold more than %d bytes together (--max-pending-bytes)", limit))
@@ -239,8 +239,21 @@ func (t *target) checkRoom() error {
 	if _, repeat := t.repeats(); repeat || t.Entry.Flags&record.Dead != 0 { // dead letters pass every limit
 		return nil
 	}
-	if err := q.backlog.CheckRoom(&t.Entry); err != nil {
+	switch err := q.backlog.CheckRoom(&t.Entry); {
+	case err == nil:
+		return nil
+	case q.node != s.producer.node && !s.request.Sender.Sees(q.node.name):
+		return fault.NoRoom(fmt.Errorf("a queue that %s feeds is full", s.producer.node))
+	default:
 		return fault.NoRoom(fmt.Errorf("%s is full: %w", q, err))
+	}
+}
+
+// checkStoreSize refuses a send that no amount of consuming would make room for.
+func (s *Send) checkStoreSize() error {
+	size, limit := int64(len(s.request.Raw)), s.producer.conn.core.cfg.Limits.StoreSize
+	if limit > 0 && size >= limit && s.writesAnything() {
+		return fault.NoRoom(fmt.Errorf("the message has %d bytes, and the whole store may have only %d (--max-store-size)", size, limit))
 	}
 	return nil
 }

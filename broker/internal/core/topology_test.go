@@ -110,6 +110,15 @@ func TestPublishIsAllOrNothing(t *testing.T) {
 	r.consume(at("a"), 1)
 }
 
+func TestADurableMessageIsReplayedToAFedQueueInMemory(t *testing.T) {
+	r := newRig(t, "DEFINE QUEUE q; FROM t; SET durable = FALSE; END;")
+	r.send("t", job(1).header(message.Header{Durable: true, Priority: 4}))
+	k := r.attach(at("q"))
+	r.decide(core.Rejected, k.takeAll(1)...)
+	r.replay("q.dead")
+	k.takeAll(1)
+}
+
 func TestChangingAFeedKeepsTheBacklog(t *testing.T) {
 	r := newRig(t, "DEFINE QUEUE q; FROM t WHERE @routing_key MATCHES 'eu.*'; END;")
 	r.publishWithKey("eu.new", job(1))
@@ -239,6 +248,9 @@ func TestSingleConsumerHandsOverInOrder(t *testing.T) {
 	r.shows(at("q"), 1, 2, 3)
 	r.expect(last.pull(9))
 	r.expect(next.pull(9))
+	if all := r.Consumers(r.client); all[0].StandsBy || !all[1].StandsBy || !all[2].StandsBy {
+		t.Errorf("the consumers are %+v", all)
+	}
 	held := first.take(1, 2)
 	first.close()
 	r.decide(core.Accepted, held[0])
@@ -254,6 +266,9 @@ func TestGroupStaysWithItsConsumer(t *testing.T) {
 	held := a.take(5)
 	r.decide(core.Accepted, b.takeAll(4, 1)...)
 	held = append(held, a.take(9)...)
+	if all := r.Consumers(r.client); all[0].Groups != 1 || all[1].Groups != 1 {
+		t.Errorf("the consumers are %+v", all)
+	}
 	r.decide(core.Released, held[0])
 	b.takeAll()
 	held = append(held, a.takeAll(5, 8)...)

@@ -8,6 +8,7 @@ package ingest
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/access"
@@ -115,7 +116,7 @@ func (p *Prepared) Reset() {
 func (r *Reader) Prepare(p *Prepared, req *Request, m *message.Message, rs *rules.Rules, routes *Routes) error {
 	def := routes.Def
 	p.Reset()
-	if m.Header.Durable && !def.Durable {
+	if m.Header.Durable && !def.Durable && !req.cameByFeedOf(def) {
 		return fault.Errorf(fault.Precondition, "the message is marked durable, but %s has durable = FALSE", source.Quote(def.Name))
 	}
 	claimed := req.Type
@@ -158,6 +159,15 @@ func (req *Request) subscription() uint64 {
 		return 0
 	}
 	return req.Moved.Subscription
+}
+
+// cameByFeedOf reports whether a moved message was published to a topic that feeds the queue.
+func (req *Request) cameByFeedOf(queue *defs.Queue) bool {
+	if req.Moved == nil {
+		return false
+	}
+	topic := req.Moved.Annotations.Route().Topic
+	return topic != "" && slices.ContainsFunc(queue.Feeds, func(f defs.Feed) bool { return f.Takes(topic) })
 }
 
 // route returns where the message is published. One that is moved keeps what it had,

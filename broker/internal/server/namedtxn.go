@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,7 +60,8 @@ func (l *inLink) controlTxn(d *amqp.Delivery) {
 		l.answer(d, nil)
 	default:
 		delete(c.named, name)
-		if err := errors.Join(t.checkSends(m), c.consume(t, m.Body(), false), t.checkHolds()); err != nil {
+		unlisted := cmp.Or(c.consume(t, m.Body(), false), t.checkHolds())
+		if err := errors.Join(t.checkSends(m), unlisted); err != nil {
 			t.core.Doom(err)
 		}
 		l.unstored++
@@ -137,7 +139,8 @@ func (c *conn) consume(t *txn, body message.Body, tentative bool) error {
 			}
 			h := c.heldByTag(tag.Bytes())
 			if h == nil || h.consumed || h.link.browsing || h.txn != nil && h.txn != t {
-				return fmt.Errorf("this connection does not hold a delivery with the tag %.32x", tag.Bytes())
+				return fmt.Errorf("this connection does not hold a delivery with the tag %.32x; it may have been settled, "+
+					"or have gone back when its link ended, as after ack_timeout", tag.Bytes())
 			}
 			t.add(h, amqp.Accepted(), core.Outcome{Verdict: core.Accepted})
 			t.parts[h].tentative = tentative

@@ -28,6 +28,8 @@ type Consumer struct {
 	SP, Selector, OF  string      // as the link gave them
 	Params            *oql.Params // may be nil
 	Browsing          bool
+	StandsBy          bool // behind another, under single_consumer
+	Groups            int  // that group_affinity ties to it
 	Credit, Unsettled int
 	Holding           int    // Unsettled, and those whose outcome is in an open transaction
 	Held              []Hold // the oldest few

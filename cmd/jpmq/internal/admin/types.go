@@ -65,6 +65,8 @@ type Consumer struct {
 	Remote, User              string
 	Type, SP, Selector, OF    string
 	Browsing                  bool
+	StandsBy                  bool `json:"stands_by"`
+	Groups                    int
 	Credit                    int64
 	Unsettled                 int
 	Holdings

@@ -155,6 +155,7 @@
  * @property {string} [of]
  * @property {Params} [params]
  * @property {boolean} browsing
+ * @property {boolean} [stands_by]
  * @property {boolean} may_close
  * @property {number} holding
  * @property {Holdings['held']} held

@@ -17,11 +17,12 @@ import { mayAll, noneOrHidden } from './rights.js';
 /** @import { Consumer } from '../broker/schema.js' */
 
 /** @param {Consumer} consumer */
-function queueCell({ queue, view, subscription, browsing }) {
+function queueCell({ queue, view, subscription, browsing, stands_by: standsBy }) {
   const subscribed = subscription && monitor.latest?.queues.find(({ name }) => name === queue)?.subscriptions?.find(({ id }) => id === subscription);
   return [
     h('div', { class: 'named' },
-      link(href('queues', view ?? queue, { subscription }), view ?? queue), view && tag('view', 'accent'), browsing && tag('browsing')),
+      link(href('queues', view ?? queue, { subscription }), view ?? queue), view && tag('view', 'accent'), browsing && tag('browsing'),
+      standsBy && tag('standby')),
     subscribed && h('div', { class: 'about' }, h('bdi', {}, subscriptionLabel(subscribed))),
   ];
 }
