@@ -112,10 +112,11 @@ func (s *Set) Sweep(keep func(Item) bool) (done bool) {
 	if s.swept == nil {
 		return true
 	}
+	last := s.swept.lastLeaf()
 	for range min(s.tree.len(), sliceLength) {
 		s.boundary = s.tree.item(s.tree.takeFirst())
 		if keep(s.boundary) {
-			s.swept.insert(s.swept.intern(s.boundary))
+			last = s.swept.insertNearEnd(last, s.swept.intern(s.boundary))
 		}
 	}
 	if s.tree.len() > 0 {
