@@ -22,7 +22,7 @@ func TestAStandbyHasRoomForAllThatItsLeaderAdmits(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 17))
 			first, standby := newCopyWith(t, replica.Options{MaxSize: limit}), newCopyWith(t, replica.Options{MaxSize: limit})
 			leader := first.lead(func(payload []byte) error {
-				_, err := standby.append(1, payload)
+				_, err := standby.append(payload)
 				standby.applyLog()
 				if random.IntN(20) == 0 { // so that its chunks are not the leader's
 					standby.Checkpoint()
@@ -60,8 +60,8 @@ func fillCopy(c *testCopy, leader testLeader, size int) (ids []uint64) {
 	cost := int64(count) * persist.Cost(size)
 	for {
 		if leader.Secure(cost) != nil {
-			reclaimed := make(chan error)
-			leader.Reclaim(cost, func(err error) { reclaimed <- err })
+			reclaimed := make(chan struct{})
+			leader.Reclaim(cost, func(error) { close(reclaimed) }) // Secure will tell
 			<-reclaimed
 		}
 		err := leader.Secure(cost)

@@ -59,9 +59,9 @@ func (c *testCopy) reopen() {
 	c.open()
 }
 
-func (c *testCopy) append(term uint64, payload []byte) (index uint64, err error) {
+func (c *testCopy) append(payload []byte) (index uint64, err error) {
 	_, last := c.Bounds()
-	return last.Index + 1, c.Append(wal.Entry{Index: last.Index + 1, Term: term, Data: payload})
+	return last.Index + 1, c.Append(wal.Entry{Index: last.Index + 1, Term: 1, Data: payload})
 }
 
 func (c *testCopy) applyLog() {
@@ -88,7 +88,7 @@ func (c *testCopy) lead(replicate func(payload []byte) error) testLeader {
 		if err := replicate(payload); err != nil {
 			return err
 		}
-		index, err := c.append(1, payload)
+		index, err := c.append(payload)
 		return errors.Join(err, c.Apply(index, payload))
 	}).(testLeader)
 }
@@ -161,7 +161,7 @@ func TestAStandbyEndsWithTheLeadersRecords(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	first, standby := newCopy(t), newCopy(t)
 	leader := first.lead(func(payload []byte) error {
-		_, err := standby.append(1, payload)
+		_, err := standby.append(payload)
 		return err
 	})
 	want, followed := recordMap{}, standby.follow()
@@ -209,7 +209,7 @@ func TestOnlyEntriesThatAreNotAppliedCanBeCutOff(t *testing.T) {
 	c := newCopy(t)
 	c.check(putNext(c.lead(alone), "applied"))
 	for range 2 {
-		_, err := c.append(1, []byte("no payload, and never applied"))
+		_, err := c.append([]byte("no payload, and never applied"))
 		c.check(err)
 	}
 	c.check(c.Truncate(3))
