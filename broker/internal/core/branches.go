@@ -129,13 +129,5 @@ func (c *Core) Lookup(name string) (kind Kind, ok bool) {
 // Feeds reports whether a FROM clause of the queue names or matches the topic.
 func (c *Core) Feeds(topic, queue string) bool {
 	def := c.Rules().Catalog.Queues[queue]
-	if def == nil {
-		return false
-	}
-	for _, f := range def.Feeds {
-		if f.Takes(topic) {
-			return true
-		}
-	}
-	return false
+	return def != nil && def.IsFedBy(topic)
 }

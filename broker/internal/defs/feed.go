@@ -51,6 +51,11 @@ func (f *Feed) Takes(topic string) bool {
 	return f.Topic == topic || f.Pattern && pattern.Match(f.Topic, topic)
 }
 
+// IsFedBy reports whether some FROM clause of the queue names or matches a topic.
+func (q *Queue) IsFedBy(topic string) bool {
+	return slices.ContainsFunc(q.Feeds, func(f Feed) bool { return f.Takes(topic) })
+}
+
 func (ch *change) addFeed(q *Queue, syntax *fromSyntax, given map[string]bool) {
 	f := Feed{At: ch.at(syntax.Pos.Offset)}
 	var err error

@@ -8,7 +8,6 @@ package ingest
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/jpmq/jpmq/amqp/message"
 	"github.com/jpmq/jpmq/broker/internal/access"
@@ -167,7 +166,7 @@ func (req *Request) cameByFeedOf(queue *defs.Queue) bool {
 		return false
 	}
 	topic := req.Moved.Annotations.Route().Topic
-	return topic != "" && slices.ContainsFunc(queue.Feeds, func(f defs.Feed) bool { return f.Takes(topic) })
+	return topic != "" && queue.IsFedBy(topic)
 }
 
 // route returns where the message is published. One that is moved keeps what it had,
